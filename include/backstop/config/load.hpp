@@ -1,0 +1,33 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "backstop/config/settings.hpp"
+#include "backstop/core/result.hpp"
+
+namespace backstop::config {
+
+using Environment = std::function<std::optional<std::string>(std::string_view name)>;
+
+struct Source {
+  std::string file_name;              // for messages; empty if there is no file
+  std::string text;                   // without a file, providers come from the environment
+  std::optional<std::string> listen;  // from the command line, which wins over the file
+};
+
+// An error names the file, the line, the key and the way out.
+Result<Settings> load(const Source& source, const Environment& environment);
+
+// Each route's resolved chain, for people. Holds no secret.
+std::string describe(const Settings& settings);
+
+// Every key and token in the settings, so that they can be struck from what a provider says.
+std::vector<std::string> secrets_of(const Settings& settings);
+
+bool is_loopback(const Address& address);
+
+}  // namespace backstop::config

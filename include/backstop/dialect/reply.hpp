@@ -1,0 +1,104 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "backstop/core/json.hpp"
+
+namespace backstop::dialect {
+
+enum class Id { openai_chat, openai_responses, gemini, anthropic, bedrock };
+
+enum class PartKind {
+  text,
+  reasoning,
+  refusal,
+  call,    // of a function that the caller runs; its text is the arguments, as JSON
+  media,   // its text is base64 and its name the MIME type
+  opaque,  // exists only in its own dialect (a built-in tool's work, audio); its text is the native JSON
+};
+
+enum class Finish {
+  none,  // generation has not ended
+  stop,
+  tool_calls,
+  length,
+  context_full,
+  paused,  // resumable, and no failure: CONTINUATION, pause_turn, a queued background job
+  refusal,
+  filtered,
+  malformed_call,
+  malformed_output,
+  repetition,
+  bad_request,  // such as MISSING_THOUGHT_SIGNATURE
+  error,        // the provider gave up
+  unknown,      // never taken for `stop`
+};
+
+struct Usage {
+  std::int64_t input = 0;   // cached tokens included
+  std::int64_t output = 0;  // reasoning included
+  std::int64_t cached = 0;
+  std::int64_t cache_written = 0;
+  std::int64_t reasoning = 0;
+};
+
+// One step of a reply. A whole body and a stream both decode to these. The views last until the decoder or
+// the Document is next used.
+struct Event {
+  enum class Kind {
+    start,     // id, and the model in `name`; a preamble, not content
+    delta,     // begins a part or adds to it; id, name and signature are set as they become known
+    restated,  // the whole text of a part said again, as Responses does; only `source` matters
+    part_end,  // where the dialect marks it
+    finish,    // of one choice; `text` is the provider's word, `signature` a continuation token
+    usage,     // the totals so far
+    end,       // the stream's last word, such as [DONE]
+  };
+  Kind kind = Kind::delta;
+  std::size_t choice = 0;
+  std::size_t part = 0;  // counts from 0 within the choice, in order of first appearance, without gaps
+  PartKind part_kind = PartKind::text;
+  std::string_view text;
+  std::string_view id;
+  std::string_view name;
+  std::string_view signature;
+  // Where the text of a text or call part stands in the frame, so that it can be amended in place: a string
+  // that holds it, or the arguments themselves. For a finish, the reason.
+  json::Value source;
+  Finish finish = Finish::none;
+  Usage usage;
+};
+
+struct Part {
+  PartKind kind = PartKind::text;
+  std::string text;
+  std::string id;
+  std::string name;
+  std::string signature;
+  bool ended = false;
+};
+
+struct Choice {
+  std::vector<Part> parts;
+  Finish finish = Finish::none;
+  std::string native_finish;
+  std::string continuation;
+};
+
+// The sum of a reply's events: all that inspection and translation need.
+struct Reply {
+  Id origin = Id::openai_chat;
+  std::string id;
+  std::string model;
+  std::vector<Choice> choices;
+  Usage usage;
+  bool ended = false;  // an `end` event came
+
+  void apply(const Event& event);
+};
+
+}  // namespace backstop::dialect

@@ -1,0 +1,142 @@
+#include "backstop/core/json.hpp"
+
+#include <gmock/gmock.h>
+
+#include <random>
+
+#include "backstop/core/json_splice.hpp"
+#include "backstop/core/json_writer.hpp"
+#include "support/shared_data.hpp"
+
+namespace backstop::json {
+namespace {
+
+using backstop::testing::parsed;
+using ::testing::HasSubstr;
+
+TEST(Json, KeepsEachValueAsWritten) {
+  const auto document =
+      parsed(R"( { "a" : [ 1.50 , 1e999, 123456789012345678901234567890 ] , "b\n":"x\u00e9" } )");
+  const Value root = document.root();
+  EXPECT_EQ(root["a"].raw(), "[ 1.50 , 1e999, 123456789012345678901234567890 ]");
+  EXPECT_EQ(root["a"].at(0).raw(), "1.50");
+  EXPECT_EQ(root["a"].size(), 3);
+  EXPECT_EQ(root["b\n"].str(), "xé");
+  EXPECT_FALSE(root["c"]["d"].at(3).exists());
+  EXPECT_FALSE(root["b\n"].back().exists());
+}
+
+TEST(Json, ReadsScalarsAtTheRoot) {
+  EXPECT_EQ(parsed(" 3.0 ").root().integer(), 3);
+  EXPECT_EQ(parsed("3.5").root().integer(), std::nullopt);
+  EXPECT_TRUE(parsed("true").root().is_true());
+  EXPECT_TRUE(parsed("null\n").root().is_null());
+  EXPECT_EQ(parsed(R"("")").root().type(), Type::string);
+}
+
+TEST(Json, TakesHalfASurrogatePair) {
+  EXPECT_EQ(parsed(R"(["a\ud83d", "\ude00\\ud83d\ud83d\ude00"])").root().at(1).str(), "\uFFFD\\ud83d😀");
+}
+
+TEST(Json, LastOfARepeatedKeyCounts) { EXPECT_EQ(parsed(R"({"a":1,"a":2})").root()["a"].integer(), 2); }
+
+TEST(Json, RefusesWhatIsNotJson) {
+  for (const char* text : {"",
+                           " ",
+                           "{",
+                           "[1,]",
+                           "[,1]",
+                           "[1 2]",
+                           R"({"a":1,})",
+                           R"({"a":"b":1})",
+                           R"({"a"})",
+                           R"({"a":})",
+                           R"({a:1})",
+                           "01",
+                           "1.",
+                           "-",
+                           "+1",
+                           "1e",
+                           "nul",
+                           "truex",
+                           R"("\q")",
+                           R"("\u12")",
+                           "\"\n\"",
+                           "\"\xff\"",
+                           "{}{}",
+                           "[]]",
+                           "[[]",
+                           "[}",
+                           "1 2",
+                           R"("a"b)",
+                           "NaN",
+                           R"([{"a":"b":1},2])",
+                           R"(["a""b"])",
+                           R"({"a":[1}})",
+                           "[[1,],2]",
+                           R"({"a":{"b":1,}})"}) {
+    Document document;
+    EXPECT_FALSE(document.parse(text)) << text;
+    EXPECT_FALSE(document.root().exists());
+  }
+}
+
+TEST(Json, BoundsNesting) {
+  Document document;
+  EXPECT_TRUE(document.parse(std::string(256, '[') + std::string(256, ']')));
+  const auto deep = document.parse(std::string(10000, '[') + std::string(10000, ']'));
+  ASSERT_FALSE(deep);
+  EXPECT_THAT(deep.error().message, HasSubstr("deeper than 256"));
+}
+
+TEST(Json, AnyTextSurvivesQuoting) {
+  std::mt19937 random(1);
+  const std::vector<std::string> pieces{"\"",   "\\", "\n", std::string(1, '\0'),
+                                        "\x1f", "é",  "😀", "plain words here"};
+  for (int round = 0; round < 500; ++round) {
+    std::string text;
+    for (auto count = random() % 20; count > 0; --count) text += pieces[random() % pieces.size()];
+    EXPECT_EQ(parsed(quote(text)).root().str(), text);
+  }
+}
+
+TEST(JsonWriter, PlacesCommas) {
+  const auto source = parsed("[ 1.0,\n {\"k\": 2} ]");
+  std::string out;
+  Writer writer(out);
+  writer.begin_object().key("a").compact(source.root()).string_if("b", "").key("c").begin_array();
+  writer.integer(-1).number(0.5).boolean(true).end_array().end_object();
+  EXPECT_EQ(out, R"({"a":[1.0,{"k":2}],"c":[-1,0.5,true]})");
+}
+
+TEST(JsonSplice, LeavesOtherBytesAlone) {
+  const auto document =
+      parsed(R"({"model": "a", "n": 1.00, "drop": [1], "list": [ {"x" : 1} ], "empty": {}})");
+  const Value root = document.root();
+  Splice splice;
+  splice.set(root, "model", R"("b")");
+  splice.set(root, "new", "1");
+  splice.erase(root["drop"]);
+  splice.append(root["drop"], "2");
+  splice.prepend(root["list"], "0");
+  splice.append(root["list"], "8");
+  splice.append(root["list"], "9");
+  splice.set(root["empty"], "k", "null");
+  EXPECT_EQ(splice.apply(root),
+            R"({"model": "b", "n": 1.00, "list": [0, {"x" : 1},8,9], "empty": {"k":null},"new":1})");
+}
+
+TEST(JsonSplice, ErasesAnySubsetOfMembers) {
+  const auto document = parsed(R"({ "a":"," , "b":[1,2],"c":3 })");
+  for (unsigned mask = 0; mask < 8; ++mask) {
+    Splice splice;
+    unsigned bit = 0;
+    for (const Value member : document.root()) {
+      if ((mask >> bit++ & 1) != 0) splice.erase(member);
+    }
+    EXPECT_EQ(parsed(splice.apply(document.root())).root().size(), 3 - std::popcount(mask));
+  }
+}
+
+}  // namespace
+}  // namespace backstop::json
