@@ -1,0 +1,161 @@
+#include "backstop/config/load.hpp"
+
+#include <fmt/format.h>
+
+#include "backstop/core/text.hpp"
+#include "sections.hpp"
+
+namespace backstop::config {
+namespace {
+
+constexpr std::size_t kilobyte = 1024;
+constexpr std::size_t megabyte = 1024 * kilobyte;
+constexpr std::size_t gigabyte = 1024 * megabyte;
+
+Field size_field(std::string_view name, std::size_t& value, std::size_t least, std::size_t most) {
+  return {name, [=, &value](const Node& n) { value = read_size(n, least, most); }};
+}
+
+Field count_field(std::string_view name, std::size_t& value, std::int64_t least, std::int64_t most) {
+  return {name,
+          [=, &value](const Node& n) { value = static_cast<std::size_t>(read_integer(n, least, most)); }};
+}
+
+void read_limits(const Node& map, Limits& limits) {
+  read_fields(map, {size_field("body", limits.body, 256, 2 * gigabyte),
+                    size_field("headers", limits.headers, kilobyte, megabyte),
+                    count_field("nesting", limits.nesting, 8, 1000),
+                    size_field("reply", limits.reply, 256, 2 * gigabyte),
+                    size_field("event", limits.event, 256, 2 * gigabyte),
+                    count_field("connections", limits.connections, 1, 10'000'000),
+                    size_field("bytes_in_flight", limits.bytes_in_flight, kilobyte, 1024 * gigabyte),
+                    {"slow_client", [&](const Node& n) { limits.slow_client = read_duration(n); }},
+                    {"idle_connection", [&](const Node& n) { limits.idle_connection = read_duration(n); }},
+                    {"drain", [&](const Node& n) { limits.drain = read_duration(n, Duration::zero()); }}});
+}
+
+void read_capture(const Node& node, const std::string& config_file, Capture& capture) {
+  if (is_off(node)) return;
+  const auto read_file = [&](const Node& n) { capture.file = read_path(n, config_file); };
+  if (node.kind != Node::Kind::scalar) {
+    read_fields(node, {{"file", read_file},
+                       size_field("max_size", capture.max_size, kilobyte, 1024 * gigabyte),
+                       count_field("keep", capture.keep, 0, 1000)});
+  } else if (!equals_ignoring_case(node.text, "true") && !equals_ignoring_case(node.text, "on")) {
+    read_file(node);
+  }
+  if (capture.file.empty()) refuse(node, "needs a `file` to write to");
+}
+
+std::vector<std::string> read_hosts(const Node& list, bool as_origins) {
+  std::vector<std::string> hosts;
+  for (const Node& item : items_of(list)) {
+    std::string host = to_lower(read_text(item));
+    if (host.ends_with('/')) host.pop_back();
+    const std::size_t scheme_end = host.find("://");
+    const bool has_scheme = scheme_end != std::string::npos;
+    if (host != "*" &&
+        (has_scheme != as_origins || contains(host.substr(has_scheme ? scheme_end + 3 : 0), "/"))) {
+      refuse(item, as_origins ? "expected an origin, such as http://localhost:3000"
+                              : "expected a host name, such as backstop.internal");
+    }
+    hosts.push_back(std::move(host));
+  }
+  return hosts;
+}
+
+Node listen_option(const std::string& text) {
+  return {.kind = Node::Kind::scalar, .text = text, .written = text, .path = "--listen"};
+}
+
+void require_guard(const Settings& settings, const Node& listen, std::string_view ways_out) {
+  if (is_loopback(settings.listen) || !settings.clients.empty() || settings.allow_anonymous) return;
+  refuse(listen,
+         fmt::format("{} is not a loopback address, so anyone who reaches it could spend your provider "
+                     "credit; {}",
+                     format_address(settings.listen), ways_out));
+}
+
+Settings settings_from_file(const Source& source, const Environment& environment) {
+  Node root = read_document(source.text, environment);
+  // As in Compose files, such keys only hold anchors.
+  std::erase_if(root.children, [](const Node& member) { return member.key.starts_with("x-"); });
+
+  Settings settings;
+  Node listen = source.listen ? listen_option(*source.listen) : Node{};
+  if (source.listen) settings.listen = read_address(listen);
+  const auto read_listen = [&](const Node& n) {
+    const Address address = read_address(n);
+    if (source.listen) return;
+    settings.listen = address;
+    listen = n;
+  };
+  const auto read_providers = [&](const Node& n) {
+    for (const Node& member : members_of(n)) {
+      settings.providers.push_back(read_provider(member, settings.listen, source, environment));
+    }
+    if (settings.providers.empty()) refuse(n, "needs at least one provider");
+  };
+  const auto require_providers = [&] {
+    if (settings.providers.empty()) settings.providers = providers_from(environment);
+    if (settings.providers.empty()) refuse(root, "the file has no `providers`");
+  };
+  read_fields(root,
+              {{"listen", read_listen},
+               count_field("threads", settings.threads, 1, 1024),
+               {"providers", read_providers},
+               {"defaults", [&](const Node& n) { read_fields(n, policy_fields(settings.defaults)); }},
+               {"routes",
+                [&](const Node& n) {
+                  require_providers();
+                  settings.routes = read_routes(n, settings);
+                }},
+               {"clients", [&](const Node& n) { settings.clients = read_clients(n, settings.routes); }},
+               {"allow_anonymous", [&](const Node& n) { settings.allow_anonymous = read_bool(n); }},
+               {"allowed_hosts", [&](const Node& n) { settings.allowed_hosts = read_hosts(n, false); }},
+               {"allowed_origins", [&](const Node& n) { settings.allowed_origins = read_hosts(n, true); }},
+               {"retry_budget", [&](const Node& n) { settings.retry_budget = read_number(n, 0, 100); }},
+               {"limits", [&](const Node& n) { read_limits(n, settings.limits); }},
+               {"capture", [&](const Node& n) { read_capture(n, source.file_name, settings.capture); }}});
+  require_providers();
+  require_guard(settings, listen, "add `clients:` with keys, or set `allow_anonymous: true`");
+  return settings;
+}
+
+Settings settings_from_environment(const Source& source, const Environment& environment) {
+  Settings settings{.providers = providers_from(environment)};
+  if (settings.providers.empty()) {
+    throw Mistake{.message =
+                      "there is no provider: set OPENAI_API_KEY, GEMINI_API_KEY or ANTHROPIC_API_KEY, or "
+                      "give a file with --config"};
+  }
+  const Node listen =
+      source.listen ? listen_option(*source.listen) : variable_node(environment, "BACKSTOP_LISTEN");
+  if (source.listen || !listen.text.empty()) settings.listen = read_address(listen);
+  if (const Node key = variable_node(environment, "BACKSTOP_CLIENT_KEY"); !key.text.empty()) {
+    settings.clients = read_clients(key, {});
+  }
+  if (const Node allow = variable_node(environment, "BACKSTOP_ALLOW_ANONYMOUS"); !allow.text.empty()) {
+    settings.allow_anonymous = read_bool(allow);
+  }
+  require_guard(settings, listen,
+                "set BACKSTOP_CLIENT_KEY (`clients:` in a file), or BACKSTOP_ALLOW_ANONYMOUS=true "
+                "(`allow_anonymous: true`)");
+  return settings;
+}
+
+}  // namespace
+
+Result<Settings> load(const Source& source, const Environment& environment) {
+  try {
+    const bool has_file = !source.file_name.empty() || !source.text.empty();
+    return has_file ? settings_from_file(source, environment)
+                    : settings_from_environment(source, environment);
+  } catch (const Mistake& mistake) {
+    std::string message = mistake.line > 0 ? fmt::format("{}:{}: ", source.file_name, mistake.line) : "";
+    if (!mistake.path.empty()) message += mistake.path + ": ";
+    return Error{message + mistake.message};
+  }
+}
+
+}  // namespace backstop::config

@@ -1,0 +1,129 @@
+#include "source_text.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <boost/locale/encoding_utf.hpp>
+
+#include "backstop/core/text.hpp"
+
+namespace backstop::config {
+namespace {
+
+using namespace std::string_view_literals;
+
+constexpr std::string_view marker = "\uE000";  // stands on both sides of a reference's number
+constexpr std::string_view byte_order_mark = "\uFEFF";
+constexpr std::string_view no_break_space = "\u00A0";
+
+template <class Unit>
+std::string from_wide(std::string_view bytes, bool big_endian) {
+  std::basic_string<Unit> units(bytes.size() / sizeof(Unit), 0);
+  for (std::size_t at = 0; at < units.size() * sizeof(Unit); ++at) {
+    const std::size_t place = big_endian ? sizeof(Unit) - 1 - at % sizeof(Unit) : at % sizeof(Unit);
+    units[at / sizeof(Unit)] |= static_cast<Unit>(Unit{static_cast<unsigned char>(bytes[at])} << 8 * place);
+  }
+  return boost::locale::conv::utf_to_utf<char>(units);
+}
+
+// YAML starts with a byte order mark or an ASCII character, so the first bytes give the encoding away.
+std::string to_utf8(std::string_view bytes) {
+  if (bytes.size() < 4) return std::string(bytes);
+  if (bytes.starts_with("\0\0"sv)) return from_wide<char32_t>(bytes, true);
+  if (bytes.substr(2, 2) == "\0\0"sv) return from_wide<char32_t>(bytes, false);
+  if (bytes.starts_with("\xFE\xFF") || bytes[0] == 0) return from_wide<char16_t>(bytes, true);
+  if (bytes.starts_with("\xFF\xFE") || bytes[1] == 0) return from_wide<char16_t>(bytes, false);
+  return std::string(bytes);
+}
+
+// The parser misreads these, or blames something else.
+void refuse_invisible_slips(std::string_view text) {
+  const bool is_json = trim(text).starts_with('{');
+  for (int number = 1; !text.empty(); ++number) {
+    const std::string_view line = text.substr(0, text.find('\n'));
+    text.remove_prefix(std::min(text.size(), line.size() + 1));
+    const auto is_control = [](unsigned char c) { return c < ' ' && c != '\t'; };
+    if (std::ranges::any_of(line, is_control) || contains(line, marker)) {
+      throw Mistake{number, {}, "this line holds a control character; the file must be plain text"};
+    }
+    if (trim(line).empty() || trim(line).starts_with('#')) continue;
+    if (!is_json && contains(line.substr(0, line.find_first_not_of(" \t")), "\t")) {
+      throw Mistake{number, {}, "this line is indented with a tab; YAML needs spaces"};
+    }
+    if (contains(line.substr(0, line.find(" #")), no_break_space)) {
+      throw Mistake{number, {}, "this line holds a no-break space (U+00A0); type an ordinary one"};
+    }
+  }
+}
+
+// The length of the ${NAME} or ${NAME:-default} that `text` starts with, or 0.
+std::size_t reference_length(std::string_view text) {
+  constexpr std::string_view name_characters =
+      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_";
+  std::size_t end = text.find_first_not_of(name_characters, 2);
+  if (end == 2 || end == std::string_view::npos) return 0;
+  if (text.substr(end).starts_with(":-")) end = text.find_first_of("{}\n\"'", end);
+  return end != std::string_view::npos && text[end] == '}' ? end + 1 : 0;
+}
+
+template <class Replace>
+std::string unmask(std::string_view scalar, const std::vector<std::string>& references, Replace replace) {
+  std::string result;
+  for (std::size_t start = scalar.find(marker); start != std::string_view::npos;
+       start = scalar.find(marker)) {
+    result += scalar.substr(0, start);
+    scalar.remove_prefix(start + marker.size());
+    const std::size_t end = scalar.find(marker);
+    const auto number = static_cast<std::size_t>(parse_integer(scalar.substr(0, end)).value_or(-1));
+    if (end == std::string_view::npos || number >= references.size()) continue;
+    result += replace(references[number]);
+    scalar.remove_prefix(end + marker.size());
+  }
+  return result += scalar;
+}
+
+}  // namespace
+
+SourceText::SourceText(std::string_view bytes) {
+  std::string text = to_utf8(bytes);
+  replace_all(text, byte_order_mark, "");  // files that were joined have one in the middle
+  replace_all(text, "\r\n", "\n");
+  replace_all(text, "\r", "\n");
+  refuse_invisible_slips(text);
+
+  for (std::string_view rest = text; !rest.empty();) {
+    const std::size_t length = rest.starts_with("$${")  ? 3
+                               : rest.starts_with("${") ? reference_length(rest)
+                                                        : 0;
+    if (length == 0) {
+      masked_ += rest.front();
+    } else {
+      masked_ += fmt::format("{0}{1}{0}", marker, references_.size());
+      references_.emplace_back(rest.substr(0, length));
+    }
+    rest.remove_prefix(std::max<std::size_t>(length, 1));
+  }
+}
+
+std::string SourceText::spelling(std::string_view scalar) const {
+  return unmask(scalar, references_, [](const std::string& reference) { return reference; });
+}
+
+std::string SourceText::expand(std::string_view scalar, const Environment& environment,
+                               const Node& place) const {
+  if (contains(scalar, "${")) {
+    refuse(place, "a variable is written ${NAME} or ${NAME:-default}; for the characters ${ write $${");
+  }
+  return unmask(scalar, references_, [&](std::string_view reference) -> std::string {
+    if (reference == "$${") return "${";
+    const std::string_view inside = reference.substr(2, reference.size() - 3);
+    const std::string_view name = inside.substr(0, inside.find(':'));
+    std::string value = variable(environment, name);
+    if (!value.empty()) return value;
+    if (name != inside) return std::string(inside.substr(name.size() + 2));
+    refuse(place, fmt::format("the environment variable {0} is {1}; set it, or write ${{{0}:-default}}", name,
+                              environment(name) ? "empty" : "not set"));
+  });
+}
+
+}  // namespace backstop::config
