@@ -1,0 +1,241 @@
+#include "backstop/net/client.hpp"
+
+#include <fmt/format.h>
+
+#include "backstop/core/text.hpp"
+#include "net/dialer.hpp"
+#include "net/http_reader.hpp"
+#include "net/wire.hpp"
+
+namespace backstop::net {
+namespace {
+
+constexpr std::size_t reply_header_limit = 128 * 1024;
+constexpr std::size_t most_idle_connections = 1024;
+constexpr auto idle_lifetime = std::chrono::seconds(50);  // under the minute that load balancers allow
+constexpr auto wait_for_unwanted_end = std::chrono::seconds(1);
+// A pooled connection that was dead says so within a round trip; a later failure is the provider's.
+constexpr auto dead_on_arrival = std::chrono::seconds(2);
+
+Pool& pool_for(Loop& loop, const std::shared_ptr<const Origin>& origin) {
+  auto& pools = loop.core().pools;
+  for (Pool& pool : pools) {
+    if (pool.origin == origin) return pool;
+  }
+  for (Pool& pool : pools) {
+    if (*pool.origin == *origin) return pool;
+  }
+  return pools.emplace_back(Pool{.origin = origin, .authority = origin->authority()});
+}
+
+}  // namespace
+
+// A connection to a provider: it carries one call at a time, and waits in its pool between them.
+class ClientConnection final : public Wire {
+ public:
+  ClientConnection(Loop& loop, Pool& pool) : Wire(loop), pool_(pool) {}
+  ~ClientConnection() override { leave_pool(); }
+
+  static void carry(Call& call, Loop& loop, Pool& pool, bool may_reuse) {
+    if (may_reuse && !pool.idle.empty()) {
+      ClientConnection& connection = *pool.idle.back();
+      connection.leave_pool();
+      connection.adopt(call);
+      connection.resend_until_ = Clock::now() + dead_on_arrival;
+      connection.send_request();
+    } else {
+      const auto connection = std::make_shared<ClientConnection>(loop, pool);
+      connection->adopt(call);
+      connection->connect();
+    }
+  }
+
+  void cancel() {
+    call_ = nullptr;
+    close();
+  }
+
+  void release() {
+    call_ = nullptr;
+    expire_in(wait_for_unwanted_end);
+    set_reading(true);
+  }
+
+  void want_input(bool wanted) {
+    if (state_ != State::connecting) set_reading(wanted);
+  }
+
+ private:
+  enum class State { connecting, busy, idle };
+
+  void adopt(Call& call) {
+    call_ = &call;
+    call.connection_ = std::static_pointer_cast<ClientConnection>(shared_from_this());
+  }
+
+  void connect() {
+    expire_in(call_->request_.connect_timeout);
+    dial(shared_from_this(), pool_, [this](std::optional<Error> error) {
+      if (error) {
+        fail(std::move(error->message));
+      } else if (call_ != nullptr) {
+        start_reading();
+        send_request();
+      }
+    });
+  }
+
+  void send_request() {
+    const Outgoing& request = call_->request_;
+    state_ = State::busy;
+    never_expire();
+    await_head();
+    head_ = request.method;
+    head_.append(" ")
+        .append(request.target)
+        .append(" HTTP/1.1\r\nHost: ")
+        .append(pool_.authority)
+        .append("\r\n");
+    head_ += request.headers;
+    if (!request.body.empty() || request.method != "GET") {
+      head_.append("Content-Length: ").append(fmt::format_int(request.body.size()).c_str()).append("\r\n");
+    }
+    head_ += "\r\n";
+    send({head_, request.body});
+  }
+
+  void await_head() {
+    const bool bodiless = call_ != nullptr && call_->request_.method == std::string_view("HEAD");
+    reader_.reset(bodiless ? HttpReader::Kind::response_without_body : HttpReader::Kind::response, reply_,
+                  reply_header_limit);
+  }
+
+  void on_input(std::string_view& input) override {
+    if (state_ != State::busy) {  // such as a 408 before the provider closes
+      drop();
+      return;
+    }
+    resend_until_ = {};
+    const auto listener = call_ != nullptr ? call_->listener_.lock() : nullptr;
+    const auto listening = [&] { return listener && call_ != nullptr; };
+    while (!closed()) {
+      const HttpReader::Step step = reader_.next(input);
+      const int status = reader_.head().status;
+      if (step == HttpReader::Step::need_more) {
+        if (listening()) listener->on_pause();
+        return;
+      }
+      if (step == HttpReader::Step::error) {
+        fail(fmt::format("the reply is not valid HTTP ({})", reader_.fault().reason));
+      } else if (status < 200) {
+        await_head();
+      } else if (step == HttpReader::Step::done) {
+        complete(input.empty() && unsent() == 0 && reader_.head().keep_alive);
+        return;
+      } else if (listening() && step == HttpReader::Step::head) {
+        std::string().swap(call_->request_.body);
+        listener->on_head(status, reply_.headers);
+      } else if (listening()) {
+        listener->on_body(reader_.body());
+      }
+    }
+  }
+
+  void on_read_error(error_code error) override {
+    const bool orderly = error == asio::error::eof || error == asio::ssl::error::stream_truncated;
+    if (state_ == State::busy && orderly && reader_.ends_at_close()) {
+      complete(false);
+    } else if (call_ != nullptr && Clock::now() < resend_until_) {
+      Call& call = *std::exchange(call_, nullptr);
+      close();
+      carry(call, event_loop(), pool_, false);
+    } else {
+      fail(orderly ? "the connection was closed before the reply was complete"
+                   : fmt::format("the connection broke: {}", error.message()));
+    }
+  }
+
+  void on_deadline() override {
+    if (call_ == nullptr) {
+      drop();
+    } else {
+      fail(fmt::format("no connection within {}", format_duration(call_->request_.connect_timeout)));
+    }
+  }
+
+  // The call is over; gives whoever should hear how it ended.
+  std::shared_ptr<CallListener> detach() {
+    if (call_ == nullptr) return nullptr;
+    Call& call = *std::exchange(call_, nullptr);
+    call.connection_.reset();
+    return call.listener_.lock();
+  }
+
+  void complete(bool reusable) {
+    if (reusable && pool_.idle.size() < most_idle_connections) {
+      state_ = State::idle;
+      pool_.idle.push_back(this);
+      expire_in(idle_lifetime);
+      set_reading(true);
+    } else {
+      close();
+    }
+    if (const auto listener = detach()) listener->on_end();
+  }
+
+  void fail(std::string message) {
+    const bool never_sent = state_ == State::connecting;
+    drop();
+    if (const auto listener = detach()) listener->on_error({std::move(message), never_sent});
+  }
+
+  void drop() {
+    leave_pool();
+    close();
+  }
+
+  void leave_pool() {
+    if (state_ != State::idle) return;
+    state_ = State::busy;
+    pool_.idle.erase(std::find(pool_.idle.rbegin(), pool_.idle.rend(), this).base() - 1);
+  }
+
+  Pool& pool_;
+  Call* call_ = nullptr;
+  State state_ = State::connecting;
+  Time resend_until_;
+  std::string head_;
+  HttpReader reader_;
+  Request reply_;
+};
+
+std::string Origin::authority() const {
+  std::string text = contains(host, ":") ? '[' + host + ']' : host;
+  return port == (tls ? 443 : 80) ? text : fmt::format("{}:{}", text, port);
+}
+
+void Call::start(Loop& loop, Outgoing request, std::weak_ptr<CallListener> listener) {
+  cancel();
+  request_ = std::move(request);
+  listener_ = std::move(listener);
+  ClientConnection::carry(*this, loop, pool_for(loop, request_.origin), request_.may_resend);
+}
+
+void Call::cancel() {
+  if (const auto connection = std::exchange(connection_, nullptr)) connection->cancel();
+  std::string().swap(request_.body);
+}
+
+void Call::release() {
+  if (const auto connection = std::exchange(connection_, nullptr)) connection->release();
+}
+
+void Call::pause() {
+  if (connection_) connection_->want_input(false);
+}
+
+void Call::resume() {
+  if (connection_) connection_->want_input(true);
+}
+
+}  // namespace backstop::net

@@ -1,0 +1,172 @@
+#include "net/dialer.hpp"
+
+#include <fmt/format.h>
+
+#include <boost/asio/connect.hpp>
+#include <boost/asio/read_until.hpp>
+#include <boost/asio/write.hpp>
+#include <mutex>
+
+#include "backstop/core/text.hpp"
+
+namespace backstop::net {
+namespace {
+
+constexpr auto address_lifetime = std::chrono::seconds(30);
+
+bool is_address(const std::string& host) {
+  error_code error;
+  asio::ip::make_address(host, error);
+  return !error;
+}
+
+// Made on first use: reading the system's authorities takes longer than all the rest of start-up.
+Result<std::shared_ptr<asio::ssl::context>> tls_context(const std::shared_ptr<const Origin>& origin) {
+  static std::mutex mutex;
+  static std::map<std::string, std::shared_ptr<asio::ssl::context>> by_ca_file;
+  const std::scoped_lock lock(mutex);
+  auto& shared = by_ca_file[origin->ca_file];
+  if (shared) return shared;
+  auto context = std::make_shared<asio::ssl::context>(asio::ssl::context::tls_client);
+  SSL_CTX_set_min_proto_version(context->native_handle(), TLS1_2_VERSION);
+  context->set_verify_mode(asio::ssl::verify_peer);
+  error_code error;
+  error = context->set_default_verify_paths(error);
+  if (!error && !origin->ca_file.empty()) error = context->load_verify_file(origin->ca_file, error);
+  if (error) return Error{fmt::format("cannot load the certificate authorities: {}", error.message())};
+  return shared = context;
+}
+
+class Dialer : public std::enable_shared_from_this<Dialer> {
+ public:
+  Dialer(std::shared_ptr<Wire> wire, Pool& pool, std::function<void(std::optional<Error>)> done)
+      : wire_(std::move(wire)),
+        pool_(pool),
+        origin_(pool.origin),
+        done_(std::move(done)),
+        resolver_(wire_->socket().get_executor()) {}
+
+  void resolve() {
+    const std::string& host = origin_->proxy ? origin_->proxy->host : origin_->host;
+    const std::uint16_t port = origin_->proxy ? origin_->proxy->port : origin_->port;
+    if (is_address(host)) {
+      connect({Tcp::endpoint(asio::ip::make_address(host), port)});
+    } else if (Clock::now() < pool_.addresses_expire) {
+      connect(pool_.addresses);
+    } else {
+      // Asio looks names up on a thread of its own.
+      resolver_.async_resolve(
+          host, std::to_string(port), Tcp::resolver::numeric_service,
+          then("cannot resolve the host", [this](const Tcp::resolver::results_type& found) {
+            pool_.addresses.assign(found.begin(), found.end());
+            pool_.addresses_expire = Clock::now() + address_lifetime;
+            connect(pool_.addresses);
+          }));
+    }
+  }
+
+ private:
+  template <class Next>
+  struct Step {
+    std::shared_ptr<Dialer> dialer;
+    const char* failure;
+    Next next;
+
+    template <class... Results>
+    void operator()(error_code error, const Results&... results) {
+      if (dialer->wire_->closed()) return;
+      if (error) {
+        dialer->fail(failure, error);
+      } else {
+        next(results...);
+      }
+    }
+  };
+
+  template <class Next>
+  Step<Next> then(const char* failure, Next next) {
+    return {shared_from_this(), failure, std::move(next)};
+  }
+
+  void fail(std::string_view what, error_code error) {
+    pool_.addresses_expire = {};
+    const long verdict = tls_ != nullptr ? SSL_get_verify_result(tls_->native_handle()) : X509_V_OK;
+    done_(Error{verdict == X509_V_OK ? fmt::format("{}: {}", what, error.message())
+                                     : fmt::format("the TLS certificate was refused: {}",
+                                                   X509_verify_cert_error_string(verdict))});
+  }
+
+  void connect(std::vector<Tcp::endpoint> addresses) {
+    // If these never answer, the next connection starts with another.
+    if (pool_.addresses.size() > 1) std::ranges::rotate(pool_.addresses, pool_.addresses.begin() + 1);
+    const char* failure = origin_->proxy ? "cannot connect to the proxy" : "cannot connect";
+    asio::async_connect(wire_->socket(), std::move(addresses),
+                        then(failure, [this](const Tcp::endpoint& reached) {
+                          std::ranges::rotate(pool_.addresses, std::ranges::find(pool_.addresses, reached));
+                          origin_->proxy ? open_tunnel() : secure();
+                        }));
+  }
+
+  void open_tunnel() {
+    const std::string target = fmt::format(fmt::runtime(contains(origin_->host, ":") ? "[{}]:{}" : "{}:{}"),
+                                           origin_->host, origin_->port);
+    tunnel_ = fmt::format("CONNECT {0} HTTP/1.1\r\nHost: {0}\r\n", target);
+    if (const std::string& credential = origin_->proxy->authorization; !credential.empty()) {
+      append_header(tunnel_, "Proxy-Authorization", credential);
+    }
+    tunnel_ += "\r\n";
+    asio::async_write(wire_->socket(), asio::buffer(tunnel_),
+                      then("the proxy hung up", [this](std::size_t) { await_tunnel(); }));
+  }
+
+  void await_tunnel() {
+    tunnel_.clear();
+    asio::async_read_until(wire_->socket(), asio::dynamic_buffer(tunnel_, 16 * 1024), "\r\n\r\n",
+                           then("the proxy hung up", [this](std::size_t) {
+                             const auto status =
+                                 parse_integer(tunnel_.substr(tunnel_.find(' ') + 1, 3)).value_or(0);
+                             if (status / 100 == 2) {
+                               secure();
+                             } else {
+                               done_(Error{fmt::format("the proxy refused the tunnel with HTTP {}", status)});
+                             }
+                           }));
+  }
+
+  void secure() {
+    if (!origin_->tls) {
+      done_(std::nullopt);
+      return;
+    }
+    const auto context = tls_context(origin_);
+    if (!context) {
+      done_(context.error());
+      return;
+    }
+    tls_ = &wire_->use_tls(**context);
+    SSL* ssl = tls_->native_handle();
+    if (!is_address(origin_->host)) SSL_set_tlsext_host_name(ssl, origin_->host.c_str());
+    if (SSL_set1_host(ssl, origin_->host.c_str()) != 1) {  // it takes addresses as well as names
+      done_(Error{"the host name cannot be verified"});
+      return;
+    }
+    tls_->async_handshake(Wire::Tls::client,
+                          then("the TLS handshake failed", [this] { done_(std::nullopt); }));
+  }
+
+  std::shared_ptr<Wire> wire_;
+  Pool& pool_;
+  std::shared_ptr<const Origin> origin_;
+  std::function<void(std::optional<Error>)> done_;
+  Tcp::resolver resolver_;
+  Wire::Tls* tls_ = nullptr;
+  std::string tunnel_;
+};
+
+}  // namespace
+
+void dial(std::shared_ptr<Wire> wire, Pool& pool, std::function<void(std::optional<Error>)> done) {
+  std::make_shared<Dialer>(std::move(wire), pool, std::move(done))->resolve();
+}
+
+}  // namespace backstop::net

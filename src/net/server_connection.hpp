@@ -1,0 +1,81 @@
+#pragma once
+
+#include <atomic>
+
+#include "backstop/net/server.hpp"
+#include "net/http_reader.hpp"
+#include "net/wire.hpp"
+
+namespace backstop::net {
+
+// What all of a listener's connections add up to.
+struct ServerLoad {
+  std::atomic<std::size_t> connections = 0;
+  std::atomic<std::size_t> requests = 0;
+  std::atomic<std::size_t> bytes = 0;
+  std::atomic<bool> draining = false;
+};
+
+// A caller's connection: one request at a time, in the order they came.
+class ServerConnection final : public Wire, public Exchange {
+ public:
+  ServerConnection(Loop& loop, Service& service, std::shared_ptr<ServerLoad> load);
+  ~ServerConnection() override;
+  void start();
+
+  Loop& loop() override { return event_loop(); }
+  Request& request() override { return request_; }
+  void attach(std::shared_ptr<Responder> responder) override { responder_ = std::move(responder); }
+  void respond(int status, std::string_view headers, std::string_view body) override;
+  void begin(int status, std::string_view headers, std::string_view first) override;
+  void write(std::string_view bytes) override { send_chunk({}, bytes, false); }
+  void end(std::string_view last) override;
+  std::size_t backlog() const override { return unsent(); }
+  void abort() override;
+
+ private:
+  enum class State { idle, head, body, serving, streaming, flushing, lingering };
+
+  void on_input(std::string_view& input) override;
+  void on_read_error(error_code error) override;
+  void on_write_error() override { hang_up(); }
+  void on_written() override;
+  void on_deadline() override;
+
+  bool receiving() const { return state_ <= State::body; }
+  void await_request();
+  bool advance(std::string_view& input);
+  void on_head();
+  void on_body(std::string_view piece);
+  bool admits(std::uint64_t more_bytes);
+  void refuse(int status, std::string_view reason);
+  void turn_away(const Response& response);
+
+  std::string_view make_head(int status, std::string_view headers, std::optional<std::size_t> length);
+  void send_chunk(std::string_view head, std::string_view bytes, bool last);
+  void finish();
+  void after_flush();
+  void probe_peer();
+  void watch_for_reset();
+  void hang_up();
+  void release_load();
+
+  Service& service_;
+  std::shared_ptr<ServerLoad> load_;
+  ServerLimits limits_;
+  bool one_too_many_ = false;
+
+  HttpReader reader_;
+  Request request_;
+  std::shared_ptr<Responder> responder_;
+  std::string head_;
+  State state_ = State::idle;
+  bool counted_ = false;
+  std::size_t charged_bytes_ = 0;
+  bool keep_alive_ = true;
+  bool peer_finished_ = false;  // it will send no more
+  bool head_begun_ = false;     // probe_peer() has sent the head's first byte
+  bool watching_for_reset_ = false;
+};
+
+}  // namespace backstop::net

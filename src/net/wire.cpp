@@ -1,0 +1,135 @@
+#include "net/wire.hpp"
+
+namespace backstop::net {
+
+void Wire::close() {
+  closed_ = true;
+  timer_.cancel();
+  error_code ignored;
+  ignored = socket_.close(ignored);
+}
+
+void Wire::start_reading() {
+  error_code ignored;
+  ignored = socket_.set_option(Tcp::no_delay(true), ignored);
+  ignored = socket_.non_blocking(true, ignored);
+  read();
+}
+
+void Wire::set_reading(bool wanted) {
+  wants_input_ = wanted;
+  read();
+}
+
+void Wire::read() {
+  if (reading_ || closed_ || !wants_input_) return;
+  reading_ = true;
+  auto handler = [self = shared_from_this()](error_code error, std::size_t size) {
+    self->on_read(error, size);
+  };
+  if (tls_) {
+    tls_->async_read_some(asio::buffer(buffer_), std::move(handler));
+  } else {
+    socket_.async_read_some(asio::buffer(buffer_), std::move(handler));
+  }
+}
+
+void Wire::on_read(error_code error, std::size_t size) {
+  if (closed_) return;
+  if (error) {
+    on_read_error(error);  // and reading_ stays set: there is nothing more to read
+    return;
+  }
+  take({buffer_.data(), size});
+  // One large read at most, so that an upload leaves the other connections their turn.
+  if (size == buffer_.size() && !tls_ && !closed_ && wants_input_) {
+    char* scratch = loop_.core().scratch.get();
+    size = socket_.read_some(asio::buffer(scratch, Loop::Core::scratch_size), error);
+    if (!error) {
+      take({scratch, size});
+    } else if (error != asio::error::would_block) {
+      on_read_error(error);
+      return;
+    }
+  }
+  reading_ = false;
+  read();
+}
+
+void Wire::take(std::string_view bytes) {
+  if (unused_.empty()) {
+    on_input(bytes);
+    if (!bytes.empty()) unused_ = bytes;
+  } else {
+    unused_ += bytes;
+    offer_unused();
+  }
+}
+
+void Wire::offer_unused() {
+  std::string_view input = unused_;
+  on_input(input);
+  unused_.erase(0, unused_.size() - input.size());
+  if (unused_.empty()) unused_.shrink_to_fit();
+}
+
+void Wire::send(const Pieces& pieces) {
+  if (closed_) return;
+  const bool idle = sending_.empty();
+  std::size_t written = 0;
+  if (idle && !tls_) {
+    // Nearly always the kernel takes it all, and nothing is copied. An error shows again in write().
+    std::array<asio::const_buffer, std::tuple_size_v<Pieces>> buffers;
+    std::ranges::transform(pieces, buffers.begin(),
+                           [](std::string_view piece) { return asio::buffer(piece); });
+    error_code ignored;
+    written = socket_.write_some(buffers, ignored);
+  }
+  for (const std::string_view piece : pieces) {
+    const std::size_t skipped = std::min(written, piece.size());
+    written -= skipped;
+    if (skipped < piece.size()) queued_ += piece.substr(skipped);
+  }
+  if (idle && !queued_.empty()) write();
+}
+
+void Wire::write() {
+  if (sending_.empty()) sending_.swap(queued_);
+  auto handler = [this, self = shared_from_this()](error_code error, std::size_t size) {
+    if (closed_) return;
+    if (error) {
+      on_write_error();
+      return;
+    }
+    sent_ += size;
+    if (sent_ == sending_.size()) {
+      std::string().swap(sending_);
+      sent_ = 0;
+    }
+    if (unsent() > 0) write();
+    on_written();
+  };
+  if (tls_) {
+    tls_->async_write_some(asio::buffer(sending_) + sent_, std::move(handler));
+  } else {
+    socket_.async_write_some(asio::buffer(sending_) + sent_, std::move(handler));
+  }
+}
+
+void Wire::expire_in(Duration duration) {
+  deadline_ = Clock::now() + duration;
+  if (deadline_ < armed_for_ && !closed_) arm();
+}
+
+void Wire::arm() {
+  armed_for_ = deadline_;
+  if (deadline_ == Time::max()) return;
+  timer_.set(deadline_, weak_from_this(), [this] {
+    const bool due = deadline_ <= Clock::now();
+    if (due) never_expire();
+    arm();
+    if (due) on_deadline();
+  });
+}
+
+}  // namespace backstop::net

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <array>
+#include <boost/asio/ssl/stream.hpp>
+
+#include "net/asio.hpp"
+
+namespace backstop::net {
+
+// A socket, with or without TLS, that always has a read waiting and queues what it cannot write at once.
+// Its pending operations keep it alive.
+class Wire : public std::enable_shared_from_this<Wire> {
+ public:
+  using Tls = asio::ssl::stream<Socket&>;
+
+  explicit Wire(Loop& loop) : loop_(loop), socket_(loop.core().io.get_executor()), timer_(loop) {}
+  virtual ~Wire() = default;
+
+  Socket& socket() { return socket_; }
+  Tls& use_tls(asio::ssl::context& context) { return *(tls_ = std::make_unique<Tls>(socket_, context)); }
+  bool closed() const { return closed_; }
+  void close();
+
+ protected:
+  // Removes from `input` what it has used; the rest comes again with the next read.
+  virtual void on_input(std::string_view& input) = 0;
+  virtual void on_read_error(error_code error) = 0;
+  virtual void on_write_error() {}
+  virtual void on_written() {}  // some of the backlog has left
+  virtual void on_deadline() = 0;
+
+  Loop& event_loop() { return loop_; }
+  void start_reading();  // once connected
+  void set_reading(bool wanted);
+  void offer_unused();  // gives on_input what it left, without a read
+  std::size_t unused() const { return unused_.size(); }
+
+  using Pieces = std::array<std::string_view, 4>;
+  void send(const Pieces& pieces);
+  std::size_t unsent() const { return sending_.size() - sent_ + queued_.size(); }
+
+  // Cheap enough to call for every read: moving a deadline later only stores it.
+  void expire_in(Duration duration);
+  void never_expire() { deadline_ = Time::max(); }
+
+ private:
+  void read();
+  void on_read(error_code error, std::size_t size);
+  void take(std::string_view bytes);
+  void write();
+  void arm();
+
+  Loop& loop_;
+  Socket socket_;
+  std::unique_ptr<Tls> tls_;
+  bool closed_ = false;
+
+  // Small, since every idle connection holds one; the rest of a large message goes through the loop's.
+  std::array<char, 4096> buffer_{};
+  std::string unused_;
+  bool reading_ = false;
+  bool wants_input_ = true;
+
+  std::string sending_;
+  std::size_t sent_ = 0;
+  std::string queued_;
+
+  Timer timer_;
+  Time deadline_ = Time::max();
+  Time armed_for_ = Time::max();
+};
+
+}  // namespace backstop::net
