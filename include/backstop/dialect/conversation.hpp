@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "backstop/dialect/reply.hpp"
@@ -10,21 +12,106 @@
 
 namespace backstop::dialect {
 
+// State that a provider attached to its output, and that only it can read.
+struct Signature {
+  Id issuer = Id::openai_chat;
+  std::string_view value;
+  std::string_view item;  // the id of a Responses reasoning item
+  bool redacted = false;  // `value` is the reasoning itself, encrypted
+
+  bool from(Id id) const { return issuer == id && !value.empty(); }
+};
+
+struct Media {
+  std::string_view type;  // MIME; "image/*" where only the kind is known
+  std::string_view data;  // base64
+  std::string_view url;   // in place of data
+  std::string_view detail;
+};
+
+// The prompt up to here is worth caching.
+struct CacheMark {
+  bool set = false;
+  std::string_view ttl;
+};
+
 struct Block {
   enum class Kind { text, media, reasoning, call, result };
   Kind kind = Kind::text;
-  std::string text;
+  std::string_view text;  // for a call, its arguments as JSON
+  std::string_view id;    // pairs a call with its result
+  std::string_view name;  // of the function, or of a file
+  Media media;
+  Signature signature;
+  std::vector<Block> content;  // of a result: text and media
+  bool is_error = false;
+  CacheMark cache;
 };
 
 struct Turn {
-  enum class Role { system, user, assistant };
+  enum class Role { user, assistant };
   Role role = Role::user;
   std::vector<Block> blocks;
 };
 
-// A request in no dialect. It is built only to translate, and may point into the request's Document.
+enum class Effort { unset, none, minimal, low, medium, high, max };
+
+struct Reasoning {
+  Effort effort = Effort::unset;
+  std::optional<std::int64_t> budget;  // where the caller gave tokens; `effort` is then the nearest level
+  bool shown = false;                  // the caller wants to read it
+};
+
+// Numbers are kept as the caller wrote them.
+struct Sampling {
+  json::Value temperature;
+  json::Value top_p;
+  json::Value top_k;
+  json::Value frequency_penalty;
+  json::Value presence_penalty;
+  json::Value seed;
+  std::vector<std::string_view> stop;
+};
+
+struct Tool {
+  std::size_t index = 0;  // in RequestView::tools
+  std::string_view name;
+  std::string_view description;
+  SchemaView parameters;
+  CacheMark cache;
+};
+
+// A request in no dialect. It is built only to translate, and points into the request's Document, so a copy
+// holds no content. Roles alternate, no turn is empty, every call has an id that any provider accepts, and
+// results open their turn in the order of the calls.
 struct Conversation {
+  std::vector<Block> system;
   std::vector<Turn> turns;
+  bool prefill = false;  // the last turn is the start of the answer
+
+  std::vector<Tool> tools;
+  ToolChoice tool_choice = ToolChoice::automatic;
+  std::string_view forced_tool;
+  bool parallel_calls = true;
+
+  Format format = Format::text;
+  SchemaView response;
+  std::string_view response_name;
+  std::string_view response_description;
+
+  std::optional<std::int64_t> max_tokens;
+  std::int64_t choices = 1;
+  Sampling sampling;
+  Reasoning reasoning;
+  CacheMark cache;  // of the whole prompt
+
+  // A view of text that is not in the request; it lasts as long as this conversation or any copy of it.
+  std::string_view keep(std::string text) {
+    return *kept_.emplace_back(std::make_shared<const std::string>(std::move(text)));
+  }
+
+ private:
+  std::vector<std::shared_ptr<const std::string>> kept_;
 };
 
 }  // namespace backstop::dialect

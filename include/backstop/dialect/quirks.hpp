@@ -17,7 +17,27 @@ struct Quirks {
   bool no_response_schema = false;  // JSON mode is the most it takes
   bool no_schema_with_tools = false;
   bool legacy_max_tokens = false;  // OpenAI chat: max_tokens, not max_completion_tokens
+  bool rename_limit = false;       // OpenAI chat: it takes only that spelling, so the caller's is changed too
   bool no_stream_options = false;
+  bool needs_call_signatures = false;    // Gemini refuses history whose calls are unsigned
+  bool needs_reasoning_content = false;  // OpenAI chat: earlier reasoning is sent back with calls
+
+  // The rest shape translated requests only.
+  bool no_sampling = false;  // temperature, top_p, top_k
+  bool no_penalties = false;
+  bool no_stop = false;
+  bool no_seed = false;
+  bool no_reasoning = false;
+  bool reasons_by_budget = false;        // a number of tokens, not a level
+  bool always_reasons = false;           // reasoning can be lowered, but not turned off
+  bool no_reasoning_with_tools = false;  // OpenAI chat: tools need reasoning_effort "none"
+  bool no_forced_tool = false;
+  bool no_strict_tools = false;
+  bool no_call_ids = false;
+  bool no_system_text = false;
+  bool no_signatures = false;  // it refused those in this conversation
+  bool cache_markers = false;  // OpenAI chat and Bedrock: it understands them
+  bool claude = false;         // Bedrock: Anthropic's rules and extra fields apply
 
   bool operator==(const Quirks&) const = default;
 };

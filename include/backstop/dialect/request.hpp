@@ -21,6 +21,7 @@ struct SchemaView {
 struct ToolView {  // a function that the caller runs; built-in tools are not listed
   std::string_view name;
   SchemaView parameters;
+  json::Value declaration;  // the object that holds its name, description and schema
 };
 
 enum class Format { text, json, schema };
