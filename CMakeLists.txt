@@ -31,6 +31,7 @@ if(BACKSTOP_TESTS)
 endif()
 
 include(cmake/Layer.cmake)
+include(cmake/Ui.cmake)
 
 # Each layer, and what it may use.
 backstop_layer(core Boost::headers fmt::fmt simdjson::simdjson Threads::Threads)
@@ -43,6 +44,7 @@ backstop_layer(net backstop_core OpenSSL::SSL ZLIB::ZLIB)
 backstop_layer(state backstop_dialect backstop_schema backstop_config)
 backstop_layer(provider backstop_net backstop_dialect backstop_config OpenSSL::Crypto)
 backstop_layer(observe backstop_config spdlog::spdlog)
+backstop_embed_ui(backstop_observe)
 backstop_layer(gateway backstop_inspect backstop_policy backstop_state backstop_provider backstop_observe)
 backstop_layer(simulator backstop_net)
 backstop_layer(server backstop_gateway)

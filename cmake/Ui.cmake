@@ -1,0 +1,16 @@
+# Puts the page's style and script into its HTML, and that into `target` as a string.
+function(backstop_embed_ui target)
+  set(folder ${PROJECT_SOURCE_DIR}/src/observe/ui)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
+               ${folder}/index.html ${folder}/style.css ${folder}/app.js)
+  file(READ ${folder}/index.html html)
+  file(READ ${folder}/style.css style)
+  file(READ ${folder}/app.js script)
+  string(CONFIGURE "${html}" page @ONLY)
+  foreach(part style script)
+    string(SHA256 hex "${${part}}")
+    string(REGEX REPLACE "(..)" "\\\\x\\1" ${part}_hash ${hex})
+  endforeach()
+  configure_file(${folder}/page.cpp.in ui_page.cpp @ONLY)
+  target_sources(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/ui_page.cpp)
+endfunction()
