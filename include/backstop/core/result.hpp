@@ -5,10 +5,13 @@
 
 namespace backstop {
 
-// Why something could not be done, in a sentence fit to show a user.
-struct Error {
+struct ErrorText {
   std::string message;
 };
+
+// Why something could not be done, in a sentence fit to show a user: Error{"why"}. With a base it cannot be
+// made from a string in parentheses, which would leave Result<std::string> unable to take a value.
+struct Error : ErrorText {};
 
 // Read with `if (!result) result.error()`, `*result` and `result->`.
 template <class T, class E = Error>

@@ -1,0 +1,26 @@
+#include "backstop/core/file.hpp"
+
+#include <array>
+#include <cerrno>
+#include <cstdio>
+#include <memory>
+#include <system_error>
+
+namespace backstop {
+
+Result<std::string> read_file(const std::string& path) {
+  constexpr std::size_t largest = 64 * 1024 * 1024;  // the path may be that of a device
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rbe"), std::fclose);
+  std::string text;
+  std::array<char, 8192> block{};
+  while (file && std::feof(file.get()) == 0 && std::ferror(file.get()) == 0) {
+    text.append(block.data(), std::fread(block.data(), 1, block.size(), file.get()));
+    if (text.size() > largest) return Error{"cannot read " + path + ": it is larger than 64 MB"};
+  }
+  if (!file || std::ferror(file.get()) != 0) {
+    return Error{"cannot read " + path + ": " + std::generic_category().message(errno)};
+  }
+  return text;
+}
+
+}  // namespace backstop
