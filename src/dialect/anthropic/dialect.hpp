@@ -1,0 +1,21 @@
+#pragma once
+
+#include "backstop/dialect/dialect.hpp"
+
+namespace backstop::dialect::anthropic {
+
+// Anthropic's Messages API.
+class Dialect final : public CallerDialect {
+ public:
+  Result<RequestView> view_request(json::Value body) const override;
+  void edit_request(const RequestView& request, const Changes& changes, std::string& out) const override;
+  Result<Conversation> read_conversation(const RequestView& request) const override;
+  Result<std::string> write_request(const Conversation& conversation, const Changes& changes) const override;
+  std::unique_ptr<Decoder> make_decoder() const override;
+  std::unique_ptr<Assembler> make_assembler() const override;
+  std::string write_reply(const Reply& reply, const RequestView& request) const override;
+  std::unique_ptr<StreamWriter> make_stream_writer(const RequestView& request) const override;
+  std::string write_error(const ErrorReply& error) const override;
+};
+
+}  // namespace backstop::dialect::anthropic

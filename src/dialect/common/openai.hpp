@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+
+#include "backstop/core/json_writer.hpp"
+#include "backstop/dialect/dialect.hpp"
+#include "dialect/common/prompt.hpp"
+#include "dialect/common/reading.hpp"
+
+// What OpenAI's two APIs share. Chat nests an object under its type, where Responses writes it flat.
+namespace backstop::dialect {
+
+inline json::Value nested_or_flat(json::Value holder, std::string_view type) {
+  return holder[type].is_object() ? holder[type] : holder;
+}
+
+void view_openai_function(json::Value declaration, RequestView& view, Faults& faults);
+void view_openai_tool_choice(json::Value choice, RequestView& view);
+void view_openai_format(json::Value format, RequestView& view, Faults& faults);
+void read_openai_settings(json::Value body, json::Value format, ConversationBuilder& builder);
+// A file part's file_data, file_url and filename.
+Block read_openai_file(json::Value file, ConversationBuilder& builder);
+
+// The members of a function, and of a JSON schema format.
+void write_openai_function(json::Writer& out, const Prompt& prompt, const Tool& tool);
+void write_openai_schema(json::Writer& out, const Prompt& prompt);
+std::string_view openai_effort(Effort effort);
+
+// The member `error`.
+void write_openai_error(json::Writer& out, const ErrorReply& error);
+std::string openai_error_body(const ErrorReply& error);
+
+}  // namespace backstop::dialect

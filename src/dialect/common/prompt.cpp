@@ -1,0 +1,147 @@
+#include "dialect/common/prompt.hpp"
+
+#include "dialect/common/reading.hpp"
+
+namespace backstop::dialect {
+namespace {
+
+SentSchema sent_or_own(const SentSchema& sent, const SchemaView& own) {
+  if (!sent.text.empty() || !own.schema) return sent;
+  return {own.schema.raw(), sent.strict, own.gemini_typed};
+}
+
+std::size_t size_of(const std::vector<Block>& blocks) {
+  constexpr std::size_t framing = 96;
+  std::size_t size = 0;
+  for (const Block& block : blocks) {
+    size += framing + block.text.size() + block.text.size() / 16 + block.media.data.size() +
+            block.signature.value.size() + size_of(block.content);
+  }
+  return size;
+}
+
+}  // namespace
+
+Prompt::Prompt(const Conversation& conversation, const Changes& changes, Api api)
+    : quirks(changes.quirks),
+      format(conversation.format),
+      response(sent_or_own(changes.response, conversation.response)),
+      tool_choice(conversation.tools.empty() ? ToolChoice::automatic : conversation.tool_choice),
+      max_tokens(limit_of(conversation.max_tokens, changes)),
+      sampling(conversation.sampling),
+      reasoning(quirks.no_reasoning ? Reasoning{} : conversation.reasoning),
+      original_(conversation),
+      changes_(changes) {
+  if (conversation.prefill && !api.has_prefill)
+    obstacle_ = Error{"this provider cannot continue a prefilled answer"};
+  if (conversation.choices > 1 && !api.has_choices) obstacle_ = Error{"this provider gives only one choice"};
+
+  if (quirks.no_sampling) sampling.temperature = sampling.top_p = sampling.top_k = {};
+  if (quirks.no_penalties) sampling.frequency_penalty = sampling.presence_penalty = {};
+  if (quirks.no_stop) sampling.stop.clear();
+  if (quirks.no_seed) sampling.seed = {};
+  if (quirks.always_reasons && reasoning.effort == Effort::none) reasoning.effort = Effort::minimal;
+
+  if (format == Format::schema && (changes.json_mode_only || response.text.empty())) format = Format::json;
+  const bool excluded = format != Format::text && tools_exclude_json(changes, !conversation.tools.empty());
+  if (!changes.instruction.empty()) {
+    instruct(changes.instruction);
+  } else if (excluded || (format == Format::json && !api.has_json_mode)) {
+    instruct("Answer with JSON and nothing else.");
+  }
+  if (excluded) format = Format::text;
+  if (quirks.no_forced_tool && (tool_choice == ToolChoice::required || tool_choice == ToolChoice::named)) {
+    instruct(tool_choice == ToolChoice::named
+                 ? concat({"Answer by calling the tool ", conversation.forced_tool, "."})
+                 : "Answer by calling a tool.");
+    tool_choice = ToolChoice::automatic;
+  }
+  if (changes.repair) {
+    add_turn(Turn::Role::assistant, changes.repair->output);
+    add_turn(Turn::Role::user, changes.repair->complaint);
+  }
+  if (!changes.nonce.empty()) add_nonce();
+  if (quirks.no_system_text && !(*this)->system.empty()) {
+    std::vector<Turn>& turns = edit().turns;
+    if (turns.front().role != Turn::Role::user) turns.insert(turns.begin(), Turn{});
+    turns.front().blocks.insert(turns.front().blocks.begin(), edit().system.begin(), edit().system.end());
+    edit().system.clear();
+  }
+}
+
+Conversation& Prompt::edit() {
+  if (!changed_) changed_ = original_;
+  return *changed_;
+}
+
+void Prompt::instruct(std::string text) { edit().system.push_back(text_block(edit().keep(std::move(text)))); }
+
+void Prompt::add_turn(Turn::Role role, std::string_view text) {
+  if (trim(text).empty()) return;
+  std::vector<Turn>& turns = edit().turns;
+  if (turns.back().role != role) turns.push_back({role});
+  turns.back().blocks.push_back(text_block(text));
+}
+
+void Prompt::add_nonce() {
+  Conversation& conversation = edit();
+  const auto is_user = [](const Turn& turn) { return turn.role == Turn::Role::user; };
+  const auto first = std::ranges::find_if(conversation.turns, is_user);
+  const bool has_user = first != conversation.turns.end();
+  if (has_user && changes_.nonce_at_end) {
+    const auto last = std::find_if(conversation.turns.rbegin(), conversation.turns.rend(), is_user);
+    last->blocks.push_back(text_block(changes_.nonce));
+    return;
+  }
+  std::vector<Block>& blocks = conversation.system.empty() && has_user ? first->blocks : conversation.system;
+  const auto place =
+      std::ranges::find_if(blocks, [](const Block& block) { return block.kind != Block::Kind::result; });
+  if (place != blocks.end() && place->kind == Block::Kind::text) {
+    place->text = conversation.keep(concat({changes_.nonce, place->text}));
+  } else {
+    blocks.insert(place, text_block(changes_.nonce));
+  }
+}
+
+SentSchema Prompt::schema_of(const Tool& tool) const {
+  SentSchema sent = sent_or_own(
+      tool.index < changes_.tools.size() ? changes_.tools[tool.index] : SentSchema{}, tool.parameters);
+  sent.strict = sent.strict && !sent.text.empty() && !quirks.no_strict_tools;
+  return sent;
+}
+
+std::string Prompt::buffer() const {
+  std::size_t size = 512 + response.text.size() + size_of((*this)->system);
+  for (const Turn& turn : (*this)->turns) size += size_of(turn.blocks);
+  for (const Tool& tool : (*this)->tools) size += 128 + tool.description.size() + schema_of(tool).text.size();
+  std::string text;
+  text.reserve(size);
+  return text;
+}
+
+std::optional<std::int64_t> limit_of(std::optional<std::int64_t> callers, const Changes& changes) {
+  const auto limit = changes.max_tokens ? changes.max_tokens : callers;
+  if (!limit) return std::nullopt;
+  return std::min(*limit, changes.quirks.max_output_tokens.value_or(*limit));
+}
+
+std::int64_t required_limit(const Quirks& quirks) {
+  constexpr std::int64_t taken_by_current_models = 32000;
+  constexpr std::int64_t taken_by_all_models = 4096;
+  if (quirks.omit_default_limit)
+    return std::min(taken_by_all_models, quirks.max_output_tokens.value_or(INT64_MAX));
+  return quirks.max_output_tokens.value_or(taken_by_current_models);
+}
+
+std::int64_t budget_of(const Reasoning& reasoning) {
+  // One for each Effort.
+  static constexpr std::int64_t budgets[] = {0, 0, 1024, 2048, 8192, 16384, 24576};
+  return reasoning.budget.value_or(budgets[static_cast<std::size_t>(reasoning.effort)]);
+}
+
+std::string_view level_of(Effort effort) {
+  if (effort == Effort::medium) return "medium";
+  return effort < Effort::medium ? "low" : "high";
+}
+
+}  // namespace backstop::dialect

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "backstop/core/result.hpp"
+#include "backstop/dialect/conversation.hpp"
+
+namespace backstop::dialect {
+
+// A conversation as one attempt sends it: with the attempt's changes, and without what the model refuses.
+// The turns are copied, as views, only if the attempt changes them.
+class Prompt {
+ public:
+  // What sets an API apart before its writer starts.
+  struct Api {
+    bool has_json_mode = true;  // that needs no word about JSON in the prompt
+    bool has_prefill = false;
+    bool has_choices = false;
+  };
+  Prompt(const Conversation& conversation, const Changes& changes, Api api);
+
+  // Why this API cannot honour the request, if it cannot.
+  const std::optional<Error>& obstacle() const { return obstacle_; }
+
+  const Conversation* operator->() const { return changed_ ? &*changed_ : &original_; }
+  SentSchema schema_of(const Tool& tool) const;
+  // Room for the request, so that a large one is not moved as it grows.
+  std::string buffer() const;
+
+  const Quirks& quirks;
+  Format format = Format::text;
+  SentSchema response;
+  ToolChoice tool_choice = ToolChoice::automatic;
+  std::optional<std::int64_t> max_tokens;
+  Sampling sampling;
+  Reasoning reasoning;
+
+ private:
+  Conversation& edit();
+  void instruct(std::string text);
+  void add_turn(Turn::Role role, std::string_view text);
+  void add_nonce();
+
+  const Conversation& original_;
+  const Changes& changes_;
+  std::optional<Conversation> changed_;
+  std::optional<Error> obstacle_;
+};
+
+// The limit that a translated request carries, given the caller's.
+std::optional<std::int64_t> limit_of(std::optional<std::int64_t> callers, const Changes& changes);
+// For an API that needs a limit where nobody chose one.
+std::int64_t required_limit(const Quirks& quirks);
+
+// Whether the attempt must leave JSON output to the instruction, since the model cannot combine it with
+// tools.
+inline bool tools_exclude_json(const Changes& changes, bool has_tools) {
+  return has_tools && changes.quirks.no_schema_with_tools;
+}
+
+std::int64_t budget_of(const Reasoning& reasoning);
+std::string_view level_of(Effort effort);  // low, medium or high, which every API knows
+
+}  // namespace backstop::dialect

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "backstop/core/result.hpp"
+#include "backstop/dialect/conversation.hpp"
+#include "dialect/common/words.hpp"
+
+// Shared by the readers of callers' requests.
+namespace backstop::dialect {
+
+// Keeps the first thing that is wrong with a request, so that a reader need not check after every step.
+class Faults {
+ public:
+  void add(std::string message);
+  // Each takes a field that may be absent or null.
+  void expect(json::Value value, json::Type type);
+  std::optional<std::int64_t> token_limit(json::Value value);
+
+  const std::optional<Error>& first() const { return first_; }
+
+ private:
+  std::optional<Error> first_;
+};
+
+class ConversationBuilder {
+ public:
+  // Takes over all that the view knows.
+  explicit ConversationBuilder(const RequestView& request);
+
+  Conversation& conversation() { return conversation_; }
+  // Where the next blocks of this role go.
+  std::vector<Block>& turn(Turn::Role role);
+  // The same for a role as OpenAI and Anthropic name it. All system text is gathered ahead of the turns.
+  std::vector<Block>& turn(std::string_view role);
+
+  // `what` exists only in the caller's dialect.
+  void refuse(std::string_view what);
+  void refuse_type(std::string_view type, std::string_view what);
+  void refuse_fields(json::Value object, Words names);
+
+  void allow_only(const std::vector<std::string_view>& tools);
+
+  // Pairs calls with results, and puts the turns in the form that Conversation describes.
+  Result<Conversation> finish();
+
+ private:
+  Conversation conversation_;
+  Faults faults_;
+};
+
+inline Block text_block(std::string_view text) { return {.kind = Block::Kind::text, .text = text}; }
+// From a data URL or a link. `type` stands in where the link does not show one.
+Block media_block(std::string_view url, std::string_view type, std::string_view name = {});
+
+CacheMark cache_mark(json::Value holder);  // its cache_control
+std::vector<std::string_view> strings_of(json::Value one_or_many);
+Effort effort_named(std::string_view name);
+Reasoning reasoning_with_budget(std::int64_t tokens);
+
+}  // namespace backstop::dialect

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <algorithm>
+#include <initializer_list>
+#include <string>
+#include <string_view>
+
+#include "backstop/core/text.hpp"
+
+namespace backstop::dialect {
+
+using Words = std::initializer_list<std::string_view>;
+
+inline bool is_one_of(std::string_view word, Words words) {
+  return std::ranges::find(words, word) != words.end();
+}
+
+inline bool contains_any(std::string_view text, Words parts) {
+  return std::ranges::any_of(parts, [&](std::string_view part) { return contains(text, part); });
+}
+
+inline std::string_view first_known(std::string_view a, std::string_view b) { return a.empty() ? b : a; }
+
+inline std::string concat(Words pieces) {
+  std::string text;
+  for (const std::string_view piece : pieces) text += piece;
+  return text;
+}
+
+// A row of a table from a provider's word to what it means.
+template <class T>
+struct Named {
+  std::string_view name;
+  T value;
+};
+
+template <class Table, class T>
+T look_up(const Table& table, std::string_view name, T otherwise) {
+  for (const Named<T>& row : table) {
+    if (row.name == name) return row.value;
+  }
+  return otherwise;
+}
+
+// The first word for `value`.
+template <class Table, class T>
+std::string_view name_in(const Table& table, T value, std::string_view otherwise) {
+  for (const Named<T>& row : table) {
+    if (row.value == value) return row.name;
+  }
+  return otherwise;
+}
+
+}  // namespace backstop::dialect

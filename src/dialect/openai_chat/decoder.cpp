@@ -1,0 +1,195 @@
+#include "dialect/common/decoding.hpp"
+#include "dialect/common/reading.hpp"
+#include "dialect/openai_chat/call_slots.hpp"
+#include "dialect/openai_chat/dialect.hpp"
+
+namespace backstop::dialect::openai_chat {
+namespace {
+
+constexpr Named<Finish> finish_reasons[] = {
+    {"stop", Finish::stop},
+    {"tool_calls", Finish::tool_calls},
+    {"length", Finish::length},
+    {"content_filter", Finish::filtered},
+    {"function_call", Finish::tool_calls},
+    {"eos", Finish::stop},
+    {"eos_token", Finish::stop},
+    {"end_turn", Finish::stop},
+    {"stop_sequence", Finish::stop},
+    {"max_tokens", Finish::length},
+    {"model_length", Finish::context_full},
+    {"refusal", Finish::refusal},
+    {"repetition", Finish::repetition},
+    {"malformed_function_call", Finish::malformed_call},
+    {"error", Finish::error},
+    {"abort", Finish::error},
+    {"aborted", Finish::error},
+    {"insufficient_system_resource", Finish::error},
+};
+
+Usage usage_of(json::Value usage) {
+  const json::Value input_details = usage["prompt_tokens_details"];
+  Usage result{.input = count_of(usage["prompt_tokens"]),
+               .output = count_of(usage["completion_tokens"]),
+               .cached = std::max(count_of(input_details["cached_tokens"]),
+                                  count_of(usage["prompt_cache_hit_tokens"])),
+               .cache_written = count_of(input_details["cache_write_tokens"]),
+               .reasoning = count_of(usage["completion_tokens_details"]["reasoning_tokens"])};
+  // xAI counts reasoning beside the completion, not in it.
+  if (count_of(usage["total_tokens"]) == result.input + result.output + result.reasoning) {
+    result.output += result.reasoning;
+  }
+  return result;
+}
+
+class ChatDecoder final : public BasicDecoder {
+ public:
+  bool complete() const override {
+    return !choices_.empty() &&
+           std::ranges::all_of(choices_, [](const State& choice) { return choice.finished; });
+  }
+
+ private:
+  struct State : ChoiceTally {
+    std::size_t index = 0;
+    std::optional<std::size_t> text, reasoning, refusal, legacy_call;
+    CallSlots slots;
+    std::vector<std::size_t> call_parts;
+  };
+
+  std::optional<Failure> decode_body(json::Value body) override {
+    if (!body["choices"].at(0).is_object()) return junk("has no choices");
+    if (auto failure = read_chunk(body, true)) return failure;
+    return finish_all();
+  }
+
+  std::optional<Failure> decode_frame(std::string_view /*name*/, json::Value data) override {
+    return read_chunk(data, false);
+  }
+
+  std::optional<Failure> decode_done() override {
+    return choices_.empty() ? junk("has no choices") : finish_all();
+  }
+
+  // Some servers never give a finish reason.
+  std::optional<Failure> finish_all() {
+    for (State& choice : choices_) {
+      if (!choice.finished) emit_finish(choice, Finish::stop, {}, choice.index);
+    }
+    emit(Event::Kind::end);
+    return std::nullopt;
+  }
+
+  std::optional<Failure> read_chunk(json::Value chunk, bool whole) {
+    const json::Value choices = chunk["choices"];
+    // Azure opens with a chunk that has neither choices nor an id.
+    if (choices_.empty() && choices.size() > 0) emit_start(chunk["id"].str(), chunk["model"].str());
+    json::Value usage = chunk["usage"];
+    if (!usage) usage = chunk["x_groq"]["usage"];
+    if (usage.is_object()) emit_usage(usage_of(usage));
+    std::size_t place = 0;
+    for (const json::Value choice : choices) {
+      const auto index = choice_index(choice["index"], place++);
+      if (!index) return junk("has a choice with an impossible index");
+      while (choices_.size() <= *index) choices_.push_back({.index = choices_.size()});
+      State& state = choices_[*index];
+      if (choice["error"].size() > 0) return failure_inside(choice);
+      json::Value message = choice[whole ? "message" : "delta"];
+      if (!message && state.parts == 0) message = choice["message"];
+      const json::Value reason = choice["finish_reason"];
+      if (whole && !message.is_object() && reason.str().empty())
+        return junk("has a choice without a message");
+      read_message(message, state, whole);
+      if (!reason.str().empty()) emit_finish(state, finish_of(choice), reason, state.index);
+    }
+    return std::nullopt;
+  }
+
+  static Finish finish_of(json::Value choice) {
+    // OpenRouter passes this off as an error or a stop.
+    if (choice["native_finish_reason"].str() == "MALFORMED_FUNCTION_CALL") return Finish::malformed_call;
+    return look_up(finish_reasons, to_lower(choice["finish_reason"].str()), Finish::unknown);
+  }
+
+  void read_message(json::Value message, State& state, bool whole) {
+    const json::Value reasoning = message["reasoning_content"];
+    add_text(state, state.reasoning, PartKind::reasoning,
+             reasoning.str().empty() ? message["reasoning"] : reasoning);
+    read_content(message["content"], state);
+    for (const json::Value member : message) {
+      if (!member || member.key() == "content") continue;
+      if (member.key() == "refusal") {
+        add_text(state, state.refusal, PartKind::refusal, member);
+        state.has_refusal = state.refusal.has_value();
+      } else if (member.key() == "tool_calls") {
+        for (const json::Value call : member) read_call(call, state, whole);
+      } else if (member.key() == "function_call" && (state.legacy_call || !member["name"].str().empty())) {
+        if (!state.legacy_call) state.legacy_call = state.parts++;
+        add_call(state, *state.legacy_call, member);
+      } else if (member.key() == "images") {
+        for (const json::Value image : member) add_image(state, image["image_url"]["url"].str());
+      } else if (member.key() == "audio" && member.is_object()) {
+        add_opaque(state, concat({"{\"audio\":", one_line(member), "}"}));
+      }
+    }
+  }
+
+  void read_content(json::Value content, State& state) {
+    add_text(state, state.text, PartKind::text, content);
+    for (const json::Value part : content) {
+      add_text(state, state.text, PartKind::text, part["text"]);
+      add_text(state, state.reasoning, PartKind::reasoning, part["thinking"]);
+      for (const json::Value thought : part["thinking"]) {
+        add_text(state, state.reasoning, PartKind::reasoning, thought["text"]);
+      }
+    }
+  }
+
+  void read_call(json::Value call, State& state, bool whole) {
+    if (call["custom"]) {
+      state.has_calls = true;
+      add_opaque(state, concat({"{\"tool_calls\":[", one_line(call), "]}"}));
+      return;
+    }
+    const std::size_t slot = whole ? state.call_parts.size() : state.slots.slot_of(call);
+    while (slot >= state.call_parts.size()) state.call_parts.push_back(state.parts++);
+    Event& event = add_call(state, state.call_parts[slot], call["function"]);
+    event.id = call["id"].str();
+    event.signature = call["extra_content"]["google"]["thought_signature"].str();
+  }
+
+  void add_text(State& state, std::optional<std::size_t>& part, PartKind kind, json::Value text) {
+    if (text.str().empty()) return;
+    if (!part) part = state.parts++;
+    emit_delta(*part, kind, text, state.index);
+  }
+
+  Event& add_call(State& state, std::size_t part, json::Value function) {
+    state.has_calls = true;
+    const json::Value arguments = function["arguments"];
+    Event& event = emit_delta(part, PartKind::call, arguments ? arguments : json::Value(), state.index);
+    if (arguments && !arguments.is_string()) event.text = one_line(arguments);
+    event.name = function["name"].str();
+    return event;
+  }
+
+  void add_image(State& state, std::string_view url) {
+    const Media media = media_block(url, "image/png").media;
+    Event& event = emit_delta(state.parts++, PartKind::media, {}, state.index);
+    event.text = media.data;
+    event.name = media.type;
+  }
+
+  // Its text is a delta that holds it.
+  void add_opaque(State& state, std::string delta) {
+    emit_delta(state.parts++, PartKind::opaque, {}, state.index).text = keep(std::move(delta));
+  }
+
+  std::vector<State> choices_;
+};
+
+}  // namespace
+
+std::unique_ptr<Decoder> Dialect::make_decoder() const { return std::make_unique<ChatDecoder>(); }
+
+}  // namespace backstop::dialect::openai_chat

@@ -1,0 +1,166 @@
+// A request that stays in this dialect: a look at it, and edits to its bytes.
+#include "dialect/common/editing.hpp"
+#include "dialect/common/openai.hpp"
+#include "dialect/common/signature.hpp"
+#include "dialect/openai_chat/dialect.hpp"
+
+namespace backstop::dialect::openai_chat {
+namespace {
+
+void view_tools(json::Value tools, RequestView& view, Faults& faults) {
+  faults.expect(tools, json::Type::array);
+  view.tools.reserve(tools.size());
+  for (const json::Value tool : tools) {
+    if (tools.key() == "functions") {
+      view_openai_function(tool, view, faults);
+    } else if (is_one_of(tool["type"].str(), {"function", ""})) {
+      view_openai_function(tool["function"], view, faults);
+    } else {
+      view.has_other_tools = true;
+      view.side_effects |= contains_any(tool["type"].str(), {"mcp", "code_"});
+    }
+  }
+}
+
+void view_messages(json::Value messages, RequestView& view, Faults& faults) {
+  if (!messages.is_array() || messages.size() == 0)
+    faults.add("'messages' must be an array of at least one message");
+  json::Value last;
+  for (const json::Value message : messages) {
+    if (!message.is_object()) faults.add("every item of 'messages' must be an object");
+    last = message;
+  }
+  const std::string_view role = last["role"].str();
+  view.after_tool_result = role == "tool" || role == "function";
+  // Servers that take a last assistant message as the start of the answer have a flag for it.
+  view.resumes = role == "assistant" && (last["prefix"].is_true() || last["partial"].is_true() ||
+                                         view.body["continue_final_message"].is_true());
+}
+
+void edit_limit(const RequestView& request, const Changes& changes, json::Splice& splice) {
+  const std::string_view preferred =
+      changes.quirks.legacy_max_tokens ? "max_tokens" : "max_completion_tokens";
+  const auto limit = changes.max_tokens ? changes.max_tokens : request.max_tokens;
+  if (!limit || (!changes.max_tokens && !changes.quirks.rename_limit)) return;
+  bool placed = false;
+  for (const std::string_view key : {"max_tokens", "max_completion_tokens"}) {
+    const json::Value own = request.body[key];
+    if (key != preferred && (changes.quirks.rename_limit || !own)) {
+      splice.erase(own);
+    } else if (own) {
+      splice.set(request.body, key, std::to_string(*limit));
+      placed = true;
+    }
+  }
+  if (!placed) splice.set(request.body, preferred, std::to_string(*limit));
+}
+
+void edit_stream_options(const RequestView& request, const Changes& changes, json::Splice& splice) {
+  if (changes.stream == request.stream) return;
+  const json::Value options = request.body["stream_options"];
+  if (!changes.stream || changes.quirks.no_stream_options) {
+    splice.erase(options);
+  } else if (options.is_object()) {
+    splice.set(options, "include_usage", "true");
+  } else {
+    splice.set(request.body, "stream_options", R"({"include_usage":true})");
+  }
+}
+
+void edit_format(const RequestView& request, const Changes& changes, json::Splice& splice) {
+  if (request.format == Format::text) return;
+  const json::Value format = request.body["response_format"];
+  if (!changes.json_mode_only) {
+    edit_schema(nested_or_flat(format, "json_schema"), "schema", request.response, changes.response, splice);
+  } else if (tools_exclude_json(changes, !request.tools.empty())) {
+    splice.erase(format);
+  } else {
+    splice.replace(format, R"({"type":"json_object"})");
+  }
+}
+
+// Takes out what an earlier reply from another dialect left in the history.
+void scrub_history(json::Value messages, const Quirks& quirks, json::Splice& splice) {
+  for (const json::Value message : messages) {
+    for (const json::Value member : message) {
+      if (member.key() == "tool_calls") {
+        for (const json::Value call : member) splice.erase(carried_call_signature(call));
+      } else if (member.key() == "reasoning_details" && is_wrapped(member.at(0)["signature"].str())) {
+        splice.erase(member);
+        if (!quirks.needs_reasoning_content) splice.erase(message["reasoning_content"]);
+      }
+    }
+  }
+}
+
+void instruct(json::Value body, std::string_view text, json::Splice& splice) {
+  if (const json::Value system = message_of(body["messages"], "system", "developer", false)) {
+    add_paragraph(system["content"], text, "text", splice);
+  } else {
+    splice.prepend(body["messages"], text_message("system", text));
+  }
+}
+
+void add_nonce(json::Value body, std::string_view nonce, bool at_end, json::Splice& splice) {
+  const json::Value messages = body["messages"];
+  json::Value message = at_end ? message_of(messages, "user", "tool", true) : json::Value();
+  if (!message) message = message_of(messages, "system", "developer", false);
+  if (!message) message = message_of(messages, "user", "user", false);
+  if (message) {
+    add_to_content(message["content"], nonce, at_end, "text", splice);
+  } else {
+    splice.prepend(messages, text_message("system", nonce));
+  }
+}
+
+}  // namespace
+
+Result<RequestView> Dialect::view_request(json::Value body) const {
+  if (!body.is_object()) return Error{"the request must be a JSON object"};
+  RequestView view{.body = body};
+  Faults faults;
+  json::Value messages;
+  bool asks_usage = false;
+  // One pass over the members, since every request comes through here.
+  for (const json::Value member : body) {
+    const std::string_view key = member.key();
+    if (key == "model") {
+      faults.expect(member, json::Type::string);
+      view.model = member.str();
+    } else if (key == "messages") {
+      messages = member;
+    } else if (key == "stream") {
+      faults.expect(member, json::Type::boolean);
+      view.stream = member.is_true();
+    } else if (key == "max_completion_tokens" || (key == "max_tokens" && !view.max_tokens)) {
+      if (const auto limit = faults.token_limit(member)) view.max_tokens = limit;
+    } else if (key == "stream_options") {
+      asks_usage = member["include_usage"].is_true();
+    } else if (key == "tools" || key == "functions") {
+      view_tools(member, view, faults);
+    } else if (key == "tool_choice" || key == "function_call") {
+      if (member) view_openai_tool_choice(member, view);
+    } else if (key == "response_format") {
+      view_openai_format(member, view, faults);
+    } else if (key == "audio") {
+      view.watchable = !member;  // streamed audio has another encoding
+    }
+  }
+  view_messages(messages, view, faults);
+  view.wants_usage = !view.stream || asks_usage;
+  if (faults.first()) return *faults.first();
+  return view;
+}
+
+void Dialect::edit_request(const RequestView& request, const Changes& changes, std::string& out) const {
+  json::Splice splice;
+  edit_model_and_stream(request, changes, splice);
+  edit_stream_options(request, changes, splice);
+  edit_limit(request, changes, splice);
+  edit_format(request, changes, splice);
+  edit_tools(request, changes, "parameters", splice);
+  scrub_history(request.body["messages"], changes.quirks, splice);
+  write_edited(request.body, splice, changes, {instruct, add_message, add_nonce}, out);
+}
+
+}  // namespace backstop::dialect::openai_chat

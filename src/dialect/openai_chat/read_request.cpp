@@ -1,0 +1,111 @@
+#include "dialect/common/openai.hpp"
+#include "dialect/common/signature.hpp"
+#include "dialect/openai_chat/dialect.hpp"
+
+namespace backstop::dialect::openai_chat {
+namespace {
+
+Block read_part(json::Value part, ConversationBuilder& builder) {
+  const std::string_view type = part["type"].str();
+  const json::Value value = part[type];
+  if (part.is_string()) return text_block(part.str());
+  if (type == "text" || type == "refusal") {
+    if (!value.is_string()) builder.refuse("a text part without text");
+    return text_block(value.str());
+  }
+  if (type == "file") return read_openai_file(value, builder);
+  if (type == "image_url") {
+    Block block = media_block(first_known(value.str(), value["url"].str()), "image/*");
+    block.media.detail = value["detail"].str();
+    if (block.media.data.empty() && block.media.url.empty()) builder.refuse("an image without a URL");
+    return block;
+  }
+  if (type == "input_audio") {
+    const std::string_view mime = builder.conversation().keep(concat({"audio/", value["format"].str()}));
+    return {.kind = Block::Kind::media, .media = {.type = mime, .data = value["data"].str()}};
+  }
+  // Mistral's reasoning, which no other model would read.
+  if (type == "thinking") return {.kind = Block::Kind::reasoning};
+  builder.refuse_type(type, "a content part");
+  return {};
+}
+
+void read_content(json::Value content, std::vector<Block>& blocks, ConversationBuilder& builder) {
+  if (content.is_array()) {
+    for (const json::Value part : content) {
+      Block& block = blocks.emplace_back(read_part(part, builder));
+      block.cache = cache_mark(part);
+      block.cache.set |= part["prompt_cache_breakpoint"].is_object();
+    }
+  } else if (content) {
+    blocks.push_back(read_part(content, builder));
+  }
+}
+
+Block read_call(json::Value function, std::string_view id) {
+  const json::Value arguments = function["arguments"];
+  return {.kind = Block::Kind::call,
+          .text = arguments.is_object() ? arguments.raw() : arguments.str(),
+          .id = id,
+          .name = function["name"].str()};
+}
+
+void read_assistant(json::Value message, ConversationBuilder& builder) {
+  std::vector<Block>& blocks = builder.turn(Turn::Role::assistant);
+  for (const json::Value detail : message["reasoning_details"]) {
+    const std::string_view signature = detail["signature"].str();
+    if (!is_wrapped(signature)) continue;
+    blocks.push_back({.kind = Block::Kind::reasoning,
+                      .text = detail["text"].str(),
+                      .signature = read_signature(signature, Id::openai_chat, builder.conversation())});
+  }
+  read_content(message["content"], blocks, builder);
+  read_content(message["refusal"], blocks, builder);
+  builder.refuse_fields(message, {"audio"});
+  for (const json::Value image : message["images"]) blocks.push_back(read_part(image, builder));
+  for (const json::Value call : message["tool_calls"]) {
+    if (!call["function"]) builder.refuse_type(call["type"].str(), "a tool call");
+    blocks.push_back(read_call(call["function"], call["id"].str()));
+    blocks.back().signature = read_call_signature(call, builder.conversation());
+  }
+  if (const json::Value call = message["function_call"]) blocks.push_back(read_call(call, {}));
+}
+
+void read_message(json::Value message, ConversationBuilder& builder) {
+  const std::string_view role = message["role"].str();
+  if (role == "assistant") {
+    read_assistant(message, builder);
+  } else if (role == "tool" || role == "function") {
+    Block result{
+        .kind = Block::Kind::result, .id = message["tool_call_id"].str(), .name = message["name"].str()};
+    read_content(message["content"], result.content, builder);
+    if (!result.content.empty()) result.cache = std::exchange(result.content.back().cache, {});
+    builder.turn(Turn::Role::user).push_back(std::move(result));
+  } else {
+    read_content(message["content"], builder.turn(role), builder);
+  }
+}
+
+}  // namespace
+
+Result<Conversation> Dialect::read_conversation(const RequestView& request) const {
+  const json::Value body = request.body;
+  ConversationBuilder builder(request);
+  builder.refuse_fields(
+      body, {"audio", "logprobs", "logit_bias", "web_search_options", "data_sources", "moderation", "grammar",
+             "json_schema", "guided_json", "guided_regex", "guided_choice", "guided_grammar",
+             "structured_outputs", "plugins", "documents"});
+  read_openai_settings(body, body["response_format"], builder);
+  Conversation& conversation = builder.conversation();
+  conversation.choices = body["n"].integer().value_or(1);
+  if (body["functions"]) {
+    conversation.parallel_calls = false;
+  } else if (body["tools"].size() == conversation.tools.size()) {
+    auto tool = conversation.tools.begin();
+    for (const json::Value declared : body["tools"]) (tool++)->cache = cache_mark(declared);
+  }
+  for (const json::Value message : body["messages"]) read_message(message, builder);
+  return builder.finish();
+}
+
+}  // namespace backstop::dialect::openai_chat
