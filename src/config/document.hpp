@@ -32,9 +32,7 @@ struct Mistake {
 
 Node read_document(std::string_view bytes, const Environment& environment);
 
-// The variable's value, trimmed; empty if it is not set.
-std::string variable(const Environment& environment, std::string_view name);
-// The same, for the readers of values.
+// An environment variable, for the readers of values.
 Node variable_node(const Environment& environment, std::string_view name);
 
 // A key as a message may show it. A slip of punctuation can turn a secret into a key.

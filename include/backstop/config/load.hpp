@@ -13,6 +13,9 @@ namespace backstop::config {
 
 using Environment = std::function<std::optional<std::string>(std::string_view name)>;
 
+// The variable's value, trimmed; empty if it is not set.
+std::string variable(const Environment& environment, std::string_view name);
+
 struct Source {
   std::string file_name;              // for messages; empty if there is no file
   std::string text;                   // without a file, providers come from the environment

@@ -1,0 +1,125 @@
+#include "provider/oauth.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "backstop/core/file.hpp"
+#include "backstop/core/json.hpp"
+#include "backstop/core/text.hpp"
+
+namespace backstop::provider {
+namespace {
+
+constexpr Duration token_timeout = std::chrono::seconds(15);
+
+Failure no_token(FailureKind kind, std::string_view why) {
+  return {.kind = kind, .detail = fmt::format("no access token: {}", why), .never_sent = true};
+}
+
+// The reason in an OAuth or a Google error, without the proof that it may quote.
+std::string reason_in(std::string_view body, const std::string& proof) {
+  json::Document document;
+  if (!document.parse(body)) return {};
+  const json::Value error = document.root()["error"];
+  std::string reason =
+      fmt::format("{} {}{}", error.str(), document.root()["error_description"].str(), error["message"].str());
+  for (const std::string& spelling : {proof, percent_encode(proof)})
+    replace_all(reason, spelling, "[redacted]");
+  return excerpt(trim(reason), 300);
+}
+
+Result<Token, Failure> judge(const Result<net::Response>& reply, const std::string& host,
+                             const std::string& proof, const TokenReader& read) {
+  if (!reply) return no_token(FailureKind::unreachable, fmt::format("{}: {}", host, reply.error().message));
+  if (reply->status != 200) {
+    const bool passing = reply->status >= 500 || reply->status == 429 || reply->status == 408;
+    return no_token(
+        passing ? FailureKind::unavailable : FailureKind::auth,
+        trim(fmt::format("{} answered {} {}", host, reply->status, reason_in(reply->body, proof))));
+  }
+  Token token = read(reply->body);
+  if (token.value.empty()) return no_token(FailureKind::unavailable, host + " answered without one");
+  return token;
+}
+
+}  // namespace
+
+std::string encode_form(std::initializer_list<std::pair<std::string_view, std::string_view>> fields) {
+  std::string form;
+  for (const auto& [name, value] : fields) {
+    if (!value.empty()) form += fmt::format("{}{}={}", form.empty() ? "" : "&", name, percent_encode(value));
+  }
+  return form;
+}
+
+TokenRequest form_request(std::string body) {
+  return {"content-type: application/x-www-form-urlencoded\r\n", std::move(body)};
+}
+
+Token read_oauth_token(std::string_view body) {
+  json::Document document;
+  if (!document.parse(body)) return {};
+  const json::Value expires_in = document.root()["expires_in"];
+  constexpr std::int64_t usual = 3600;
+  const std::int64_t seconds = expires_in.integer().value_or(parse_integer(expires_in.str()).value_or(usual));
+  return {std::string(document.root()["access_token"].str()),
+          std::chrono::seconds(std::clamp<std::int64_t>(seconds, 0, 24 * usual))};
+}
+
+Token read_whole_token(std::string_view text) { return {std::string(trim(text))}; }
+
+TokenSource exchange(TokenSource proof, Location where,
+                     std::function<TokenRequest(const std::string& proof)> write, TokenReader read) {
+  if (!where.target.starts_with('/')) where.target.insert(0, "/");
+  return [proof = std::move(proof), where = std::move(where), write = std::move(write),
+          read = std::move(read)](net::Loop& loop, const OnToken& done) {
+    proof(loop, [&loop, where, write, read, done](const Result<Token, Failure>& held) {
+      if (!held) return done(held);
+      TokenRequest request = write(held->value);
+      net::fetch(loop,
+                 {.origin = where.origin,
+                  .method = request.body.empty() ? "GET" : "POST",
+                  .target = where.target,
+                  .headers = std::move(request.headers),
+                  .body = std::move(request.body)},
+                 token_timeout,
+                 [host = where.origin->host, sent = held->value, read,
+                  done](const Result<net::Response>& reply) { done(judge(reply, host, sent, read)); });
+    });
+  };
+}
+
+TokenSource fixed_proof(std::string value) {
+  return [value = std::move(value)](net::Loop& /*loop*/, const OnToken& done) { done(Token{value}); };
+}
+
+TokenSource proof_in_file(std::string path, TokenReader read) {
+  return [path = std::move(path), read = std::move(read)](net::Loop& /*loop*/, const OnToken& done) {
+    const auto text = read_file(path);
+    if (!text) return done(no_token(FailureKind::auth, text.error().message));
+    Token token = read(*text);
+    if (token.value.empty()) return done(no_token(FailureKind::auth, path + " holds no token"));
+    done(std::move(token));
+  };
+}
+
+Result<TokenSource> entra_source(const config::Provider& settings, const config::Environment& environment) {
+  const auto where = locate(settings.token_url, settings, environment);
+  if (!where) return where.error();
+  const config::Entra& entra = settings.entra;
+  const bool federated = entra.client_secret.empty();
+  return exchange(federated ? proof_in_file(entra.federated_token_file, read_whole_token)
+                            : fixed_proof(entra.client_secret),
+                  *where, [client = entra.client_id, federated](const std::string& proof) {
+                    return form_request(encode_form(
+                        {{"grant_type", "client_credentials"},
+                         {"client_id", client},
+                         {"scope", "https://cognitiveservices.azure.com/.default"},
+                         {"client_assertion_type",
+                          federated ? "urn:ietf:params:oauth:client-assertion-type:jwt-bearer" : ""},
+                         {federated ? "client_assertion" : "client_secret", proof}}));
+                  });
+}
+
+}  // namespace backstop::provider

@@ -1,0 +1,135 @@
+#include "backstop/provider/provider.hpp"
+
+#include <fmt/format.h>
+
+#include "backstop/core/file.hpp"
+#include "backstop/core/text.hpp"
+#include "provider/crypto.hpp"
+#include "provider/google.hpp"
+#include "provider/header_lines.hpp"
+#include "provider/oauth.hpp"
+#include "provider/paths.hpp"
+#include "provider/sigv4.hpp"
+
+namespace backstop::provider {
+namespace {
+
+using config::ProviderType;
+using dialect::Id;
+using dialect::Operation;
+
+class HttpProvider final : public Provider {
+ public:
+  HttpProvider(const config::Provider& settings, std::shared_ptr<const net::Origin> origin, Paths paths,
+               Credentials credentials)
+      : family_(family_of(settings.type)),
+        api_(settings.api),
+        has_responses_(settings.vendor == "openai" || settings.type == ProviderType::azure),
+        origin_(std::move(origin)),
+        paths_(std::move(paths)),
+        headers_(settings, credentials.quota_project) {
+    if (credentials.source) tokens_ = std::make_shared<TokenKeeper>(std::move(credentials.source));
+    if (!settings.aws.access_key_id.empty()) signer_.emplace(settings, *origin_);
+  }
+
+  Id dialect_for(const dialect::Endpoint& endpoint) const override {
+    if (family_ == Family::google) return Id::gemini;
+    if (family_ == Family::anthropic) return Id::anthropic;
+    if (family_ == Family::bedrock) return Id::bedrock;
+    if (endpoint.operation == Operation::count_tokens) return Id::openai_responses;
+    if (endpoint.operation != Operation::generate) return Id::openai_chat;
+    const bool responses = api_ == config::Api::unset
+                               ? has_responses_ && endpoint.dialect == Id::openai_responses
+                               : api_ == config::Api::responses;
+    return responses ? Id::openai_responses : Id::openai_chat;
+  }
+
+  bool ready(net::Loop& loop) override { return !tokens_ || tokens_->ready(loop); }
+
+  void when_ready(net::Loop& loop, std::function<void(std::optional<Failure>)> done) override {
+    if (tokens_) return tokens_->when_ready(loop, std::move(done));
+    loop.post([done = std::move(done)] { done(std::nullopt); });
+  }
+
+  bool renew() override {
+    if (tokens_) tokens_->renew();
+    return tokens_ != nullptr;
+  }
+
+  Result<net::Outgoing> address(const CallSpec& call, std::string body) const override {
+    auto target = paths_.target_for(call);
+    if (!target) return target.error();
+    net::Outgoing request{.origin = origin_,
+                          .target = std::move(*target),
+                          .headers = headers_.lines_for(call),
+                          .body = std::move(body)};
+    if (is_relayed(call)) request.method = call.caller.method;
+    if (tokens_) tokens_->append_authorization(request.headers);
+    if (signer_) signer_->sign(request, std::time(nullptr));
+    return request;
+  }
+
+  void redact(std::string& text) const override {
+    if (tokens_) tokens_->redact(text);
+  }
+
+ private:
+  const Family family_;
+  const config::Api api_;
+  const bool has_responses_;
+  const std::shared_ptr<const net::Origin> origin_;
+  const Paths paths_;
+  const HeaderLines headers_;
+  std::shared_ptr<TokenKeeper> tokens_;
+  std::optional<Sigv4> signer_;
+};
+
+// The source is empty where keys or signatures do the work.
+Result<Credentials> credentials_for(const config::Provider& settings,
+                                    const config::Environment& environment) {
+  if (!settings.entra.client_id.empty()) {
+    const auto source = entra_source(settings, environment);
+    if (!source) return source.error();
+    return Credentials{*source};
+  }
+  if (settings.type != ProviderType::vertex || settings.passthrough_key || !settings.api_keys.empty()) {
+    return Credentials{};
+  }
+  return find_google_credentials(settings, environment);
+}
+
+Result<std::shared_ptr<Provider>> assemble(const config::Provider& settings,
+                                           const config::Environment& environment) {
+  if (!settings.ca_file.empty()) {
+    const auto pem = read_file(settings.ca_file);
+    if (!pem) return Error{"ca_file: " + pem.error().message};
+    if (!holds_certificate(*pem))
+      return Error{fmt::format("ca_file: {} holds no PEM certificate", settings.ca_file)};
+  }
+  const auto base = locate(settings.base_url, settings, environment);
+  if (!base) return base.error();
+  auto credentials = credentials_for(settings, environment);
+  if (!credentials) return credentials.error();
+
+  const std::string project =
+      settings.google.project.empty() ? credentials->project : settings.google.project;
+  if (settings.type == ProviderType::vertex && credentials->source && project.empty() &&
+      !contains(base->target, "/projects/")) {
+    return Error{"needs a `project`, or GOOGLE_CLOUD_PROJECT in the environment"};
+  }
+  auto paths = Paths::make(settings, base->target, project);
+  if (!paths) return paths.error();
+  return std::shared_ptr<Provider>(
+      std::make_shared<HttpProvider>(settings, base->origin, std::move(*paths), std::move(*credentials)));
+}
+
+}  // namespace
+
+Result<std::shared_ptr<Provider>> Provider::make(const config::Provider& settings,
+                                                 const config::Environment& environment) {
+  auto provider = assemble(settings, environment);
+  if (!provider) return Error{fmt::format("providers.{}: {}", settings.name, provider.error().message)};
+  return provider;
+}
+
+}  // namespace backstop::provider
