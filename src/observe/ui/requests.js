@@ -1,0 +1,97 @@
+// Recent requests, each with a timeline of its attempts.
+import { count, duration, element, name, pill, quiet, words } from "./common.js";
+
+function verdictOf(attempt) {
+  if (attempt.kind)
+    return { tone: attempt.kind === "skipped" ? "skipped" : attempt.class, text: attempt.kind };
+  if (attempt.cancelled) return { tone: "cancelled", text: "cancelled" };
+  return attempt.healed ? { tone: "healed", text: "healed" } : { tone: "ok", text: "ok" };
+}
+
+// Time runs left to right, but each stretch in which an attempt runs gets some width however short it is, so
+// that a call of 2 ms can be read beside a hang of 20 s.
+function timeScale(spans) {
+  const marks = [...new Set(spans.flatMap(({ start, end }) => [start, end]))].sort((a, b) => a - b);
+  const length = marks.at(-1) - marks[0];
+  const places = new Map([[marks[0], 0]]);
+  let place = 0;
+  for (const [index, mark] of marks.slice(1).entries()) {
+    const busy = spans.some(({ start, end }) => start < mark && mark <= end);
+    place += (mark - marks[index]) / length + (busy ? 0.4 : 0.004);
+    places.set(mark, place);
+  }
+  return (time) => places.get(time) / place;
+}
+
+function timeline(request) {
+  if (request.attempts.length === 0) return quiet(words(request.reason ?? "no attempt"));
+  // Attempts that took no time, such as skips, still come one after the other.
+  const spans = request.attempts.map((attempt, index) => {
+    const start = attempt.start_ms + index * 0.004;
+    return { attempt, start, end: start + attempt.ms + 0.001 };
+  });
+  const scale = timeScale(spans);
+  const lanes = [];
+  for (const { attempt, start, end } of spans) {
+    const { tone, text } = verdictOf(attempt);
+    const label = `${attempt.cure ? `${attempt.cure} → ` : ""}${text} · ${attempt.target}`;
+    const piece = Object.assign(element("span", tone, label), {
+      title: `${label} · ${duration(attempt.ms)}`,
+    });
+    piece.style.left = `${100 * scale(start)}%`;
+    piece.style.width = `${100 * (scale(end) - scale(start))}%`;
+    let lane = lanes.find(({ until }) => until <= start);
+    if (!lane) lanes.push((lane = { node: element("div", "lane") }));
+    lane.until = end;
+    lane.node.append(piece);
+  }
+  return element("div", "timeline", ...lanes.map(({ node }) => node));
+}
+
+function requestDetail(request) {
+  const facts = [
+    request.id,
+    request.dialect,
+    request.stream && "stream",
+    request.route && `route ${request.route}`,
+    request.client && `client ${request.client}`,
+    request.trace_id && `trace ${request.trace_id}`,
+  ];
+  const items = request.attempts.map((attempt) => {
+    const { tone, text } = verdictOf(attempt);
+    const notes = [
+      attempt.cure && `cure ${attempt.cure}`,
+      attempt.status && `HTTP ${attempt.status}`,
+      `at ${duration(attempt.start_ms)} for ${duration(attempt.ms)}`,
+      `${count(attempt.input_tokens)} tokens in, ${count(attempt.output_tokens)} out`,
+      attempt.note,
+      attempt.schema_paths?.join(", "),
+    ];
+    return element(
+      "li",
+      "",
+      name(attempt.target, "span"),
+      pill(tone, text),
+      quiet(notes.filter(Boolean).join(" · ")),
+    );
+  });
+  return element("div", "detail", quiet(facts.filter(Boolean).join(" · ")), element("ol", "", ...items));
+}
+
+const expanded = new Set();
+export function requestRow(request) {
+  const summary = element(
+    "summary",
+    "",
+    quiet(new Date(request.time).toLocaleTimeString("en-GB")),
+    name(request.model ?? "–"),
+    pill(request.outcome),
+    quiet(String(request.status)),
+    timeline(request),
+    quiet(duration(request.ms)),
+  );
+  const row = element("details", "", summary, requestDetail(request));
+  row.open = expanded.has(request.id);
+  row.addEventListener("toggle", () => expanded[row.open ? "add" : "delete"](request.id));
+  return row;
+}
