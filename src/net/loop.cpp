@@ -85,4 +85,20 @@ void Timer::cancel() {
   std::exchange(action_, nullptr);  // last, since the action may own this timer
 }
 
+void Watchdog::on_expiry(std::weak_ptr<void> owner, std::function<void()> action) {
+  owner_ = std::move(owner);
+  action_ = std::move(action);
+}
+
+void Watchdog::arm() {
+  armed_for_ = deadline_;
+  if (deadline_ == Time::max()) return;
+  timer_.set(deadline_, owner_, [this] {
+    const bool due = deadline_ <= Clock::now();
+    if (due) never_expire();
+    arm();
+    if (due) action_();
+  });
+}
+
 }  // namespace backstop::net

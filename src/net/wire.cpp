@@ -4,7 +4,7 @@ namespace backstop::net {
 
 void Wire::close() {
   closed_ = true;
-  timer_.cancel();
+  never_expire();
   error_code ignored;
   ignored = socket_.close(ignored);
 }
@@ -117,19 +117,9 @@ void Wire::write() {
 }
 
 void Wire::expire_in(Duration duration) {
-  deadline_ = Clock::now() + duration;
-  if (deadline_ < armed_for_ && !closed_) arm();
-}
-
-void Wire::arm() {
-  armed_for_ = deadline_;
-  if (deadline_ == Time::max()) return;
-  timer_.set(deadline_, weak_from_this(), [this] {
-    const bool due = deadline_ <= Clock::now();
-    if (due) never_expire();
-    arm();
-    if (due) on_deadline();
-  });
+  if (closed_) return;
+  if (!std::exchange(watched_, true)) watchdog_.on_expiry(weak_from_this(), [this] { on_deadline(); });
+  watchdog_.expire_at(Clock::now() + duration);
 }
 
 }  // namespace backstop::net

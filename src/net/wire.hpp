@@ -13,7 +13,7 @@ class Wire : public std::enable_shared_from_this<Wire> {
  public:
   using Tls = asio::ssl::stream<Socket&>;
 
-  explicit Wire(Loop& loop) : loop_(loop), socket_(loop.core().io.get_executor()), timer_(loop) {}
+  explicit Wire(Loop& loop) : loop_(loop), socket_(loop.core().io.get_executor()), watchdog_(loop) {}
   virtual ~Wire() = default;
 
   Socket& socket() { return socket_; }
@@ -39,16 +39,14 @@ class Wire : public std::enable_shared_from_this<Wire> {
   void send(const Pieces& pieces);
   std::size_t unsent() const { return sending_.size() - sent_ + queued_.size(); }
 
-  // Cheap enough to call for every read: moving a deadline later only stores it.
   void expire_in(Duration duration);
-  void never_expire() { deadline_ = Time::max(); }
+  void never_expire() { watchdog_.never_expire(); }
 
  private:
   void read();
   void on_read(error_code error, std::size_t size);
   void take(std::string_view bytes);
   void write();
-  void arm();
 
   Loop& loop_;
   Socket socket_;
@@ -65,9 +63,8 @@ class Wire : public std::enable_shared_from_this<Wire> {
   std::size_t sent_ = 0;
   std::string queued_;
 
-  Timer timer_;
-  Time deadline_ = Time::max();
-  Time armed_for_ = Time::max();
+  Watchdog watchdog_;
+  bool watched_ = false;
 };
 
 }  // namespace backstop::net

@@ -55,4 +55,26 @@ class Timer {
   std::function<void()> action_;
 };
 
+// A timer for a deadline that moves with every read: moving it later only stores it.
+class Watchdog {
+ public:
+  explicit Watchdog(Loop& loop) : timer_(loop) {}
+
+  void on_expiry(std::weak_ptr<void> owner, std::function<void()> action);  // once, before it is set
+  void expire_at(Time deadline) {
+    deadline_ = deadline;
+    if (deadline < armed_for_) arm();
+  }
+  void never_expire() { deadline_ = Time::max(); }
+
+ private:
+  void arm();
+
+  Timer timer_;
+  std::weak_ptr<void> owner_;
+  std::function<void()> action_;
+  Time deadline_ = Time::max();
+  Time armed_for_ = Time::max();
+};
+
 }  // namespace backstop::net

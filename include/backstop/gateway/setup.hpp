@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "backstop/config/load.hpp"
+#include "backstop/observe/record.hpp"
+#include "backstop/provider/provider.hpp"
+#include "backstop/state/provider_state.hpp"
+
+namespace backstop::gateway {
+
+struct Upstream {
+  std::shared_ptr<provider::Provider> provider;
+  std::shared_ptr<state::ProviderState> state;
+  std::map<std::string_view, std::string>
+      target_names;  // provider/model, for each model as the config spells it
+};
+
+// One version of the configuration, ready for use. A request keeps the one it began with.
+struct Setup {
+  // What `previous`, which may be null, has learned about a provider carries over if that is unchanged.
+  static Result<std::shared_ptr<const Setup>> make(config::Settings settings,
+                                                   const config::Environment& environment,
+                                                   const Setup* previous);
+
+  std::string_view target_name(std::size_t provider, std::string_view configured_model) const {
+    return upstreams[provider].target_names.at(configured_model);
+  }
+  std::vector<observe::TargetHealth> health() const;
+  // Strikes every credential from what a provider said.
+  void redact(std::string& text, std::string_view caller_key) const;
+
+  config::Settings settings;
+  std::vector<Upstream> upstreams;  // one for each of the settings' providers
+  std::vector<std::string> secrets;
+};
+
+}  // namespace backstop::gateway

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "backstop/core/failure.hpp"
+#include "backstop/dialect/reply.hpp"
+#include "backstop/dialect/request.hpp"
+#include "backstop/inspect/loop_detector.hpp"
+#include "backstop/schema/schema.hpp"
+
+namespace backstop::inspect {
+
+// A schema as the caller wrote it and as the provider got it. Both are null where there is none.
+struct SchemaPair {
+  const schema::Schema* original = nullptr;
+  const schema::Cleaned* sent = nullptr;
+};
+
+// What one attempt's reply is held to.
+struct Expectation {
+  const dialect::RequestView* request = nullptr;
+  SchemaPair response;
+  std::vector<SchemaPair> tools;  // one for each of the request's
+  bool validate = true;
+  bool detect_loops = true;
+  bool callers_limit = false;    // the token limit in force is the caller's own
+  bool needs_call = false;       // only its calls will be forwarded
+  bool drop_signatures = false;  // they are bound to a prompt that the caller never wrote
+  std::string nonce;
+
+  LoopHints hints_for(const dialect::Part& part) const;
+};
+
+// A part as the caller should get it.
+struct Amendment {
+  std::size_t choice = 0;
+  std::size_t part = 0;
+  std::string text;
+  bool drops_signature = false;
+};
+
+struct Finding {
+  std::optional<Failure> failure;
+  std::string note;       // the failure without any of the model's text, for the log
+  bool usable = false;    // in spite of the failure, if nothing better comes
+  bool in_calls = false;  // the text is fine, and a call is not
+  std::vector<schema::Violation> violations;
+  std::vector<Amendment> amendments;
+  bool healed = false;
+};
+
+// Whether a model writes it token by token, so that it can loop.
+inline bool is_generated(dialect::PartKind kind) {
+  return kind != dialect::PartKind::media && kind != dialect::PartKind::opaque;
+}
+
+// Judges a reply that has ended.
+Finding inspect(const dialect::Reply& reply, const Expectation& expectation);
+
+void amend(dialect::Reply& reply, const std::vector<Amendment>& amendments);
+
+// Takes out the nonce, which ends in a line break, also where it is echoed without that or as JSON text.
+void remove_nonce(std::string& text, std::string_view nonce);
+
+}  // namespace backstop::inspect

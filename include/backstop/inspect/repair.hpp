@@ -1,0 +1,13 @@
+#pragma once
+
+#include "backstop/inspect/inspect.hpp"
+
+namespace backstop::inspect {
+
+// All that the model wrote for the caller, calls included, as text.
+std::string output_of(const dialect::Reply& reply);
+
+// The two turns that show a model its bad output and say what is wrong with it.
+dialect::Changes::Repair repair_turn(const dialect::Reply& reply, const Finding& finding);
+
+}  // namespace backstop::inspect

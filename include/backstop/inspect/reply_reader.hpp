@@ -1,0 +1,86 @@
+#pragma once
+
+#include <span>
+
+#include "backstop/dialect/dialect.hpp"
+#include "backstop/inspect/inspect.hpp"
+
+namespace backstop::inspect {
+
+// Hears each frame of a stream, after its events have been added to the reply.
+class FrameSink {
+ public:
+  // `frame.data` is the text that the events' sources point into.
+  virtual void on_frame(const Frame& frame, std::span<const dialect::Event> events,
+                        dialect::Reply& reply) = 0;
+
+ protected:
+  ~FrameSink() = default;
+};
+
+// Turns the bytes of a provider's successful response, streamed or whole, into a Reply, and watches a stream
+// for loops as it comes.
+class ReplyReader {
+ public:
+  struct Options {
+    dialect::Id dialect = dialect::Id::openai_chat;
+    bool assemble = false;  // turn a stream into the body of a call without streaming
+    std::size_t most_event_bytes = 0;
+  };
+
+  // `expectation` and `sink`, which may be null, must outlive the reader.
+  ReplyReader(Options options, const Expectation& expectation, FrameSink* sink);
+
+  void begin(std::string_view content_type);
+  std::optional<Failure> feed(std::string_view bytes);
+  std::optional<Failure> finish();  // the body has ended
+  // The connection broke or went silent: true if the reply was complete all the same.
+  bool finish_early();
+  void expect_more();  // another response will continue this reply
+  void discard();      // frees what was read
+
+  bool streaming() const { return frames_ != nullptr; }
+  bool progressed() { return std::exchange(progressed_, false); }  // since last asked
+  // A model may think for long before output, between blocks and inside a call, but not in mid-sentence.
+  bool expects_steady_output() const { return steady_; }
+
+  dialect::Reply& reply() { return reply_; }
+  // The reply as one body, and its events; empty for a stream that was not assembled.
+  std::string_view body() const { return has_body_ ? document_.text() : std::string_view(); }
+  std::span<const dialect::Event> body_events() const { return events_; }
+
+ private:
+  struct Watch {
+    std::size_t choice;
+    std::size_t part;
+    LoopDetector detector;
+  };
+
+  std::optional<Failure> read_frames();
+  std::optional<Failure> read_frame(Frame frame);
+  std::optional<Failure> read_whole(std::string body);
+  std::optional<Failure> end_stream();
+  void apply_events();
+  std::optional<Failure> watch(const dialect::Event& event);
+
+  Options options_;
+  const Expectation& expectation_;
+  FrameSink* sink_;
+  std::unique_ptr<dialect::Decoder> decoder_;
+  std::unique_ptr<FrameReader> frames_;
+  std::unique_ptr<dialect::Assembler> assembler_;
+
+  std::string whole_;
+  json::Document document_;
+  bool has_body_ = false;
+  std::vector<dialect::Event> events_;
+  dialect::Reply reply_;
+  std::size_t earlier_parts_ = 0;  // from the responses that this one continues
+  dialect::Usage earlier_usage_;
+
+  std::vector<Watch> watches_;
+  bool progressed_ = false;
+  bool steady_ = false;
+};
+
+}  // namespace backstop::inspect

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "backstop/config/settings.hpp"
+#include "backstop/core/result.hpp"
+
+namespace backstop::policy {
+
+// What a request's headers change for that one call.
+class Overrides {
+ public:
+  // Takes note of a header, if it is one of these. `name` is in lower case.
+  std::optional<Error> read(std::string_view name, std::string_view value);
+
+  void apply(config::Policy& policy, bool caller_streams) const;
+
+ private:
+  std::optional<Duration> total_;
+  std::optional<Duration> attempt_;
+  std::optional<Duration> sdk_deadline_;
+  std::optional<std::int64_t> attempts_;
+  std::optional<bool> validate_;
+  std::optional<config::When> hold_;
+};
+
+}  // namespace backstop::policy

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "gateway/job.hpp"
+
+namespace backstop::gateway {
+
+// The forms in which one target gets a request's schemas, and the ladder of plainer ones.
+class SchemaForms {
+ public:
+  SchemaForms(const Job& job, std::size_t stop, bool native);
+
+  // Starts from what the target took last time.
+  void recall(const state::TargetFacts& facts);
+  // The target has taken the present forms.
+  void remember(state::TargetState& target) const;
+
+  // Null where the caller gave no schema.
+  const schema::Cleaned* response(const dialect::Quirks& quirks) const;
+  const schema::Cleaned* tool(std::size_t index) const;
+  schema::Profile response_profile(const dialect::Quirks& quirks) const;
+  schema::Profile tool_profile() const { return tools_.value_or(first_for_tools_); }
+
+  bool any_sent(const dialect::Quirks& quirks) const;
+  // Moves whatever `complaint` is about to its next form; false if there is none.
+  bool step_down(std::string_view complaint, const dialect::Quirks& quirks);
+
+ private:
+  bool step_response_down(const dialect::Quirks& quirks);
+  bool step_tools_down();
+  std::size_t response_hash() const;
+  std::size_t tools_hash() const;
+
+  const Job& job_;
+  bool native_;
+  schema::Profile first_;
+  schema::Profile first_for_tools_;
+  // Unset while the first form is in use.
+  std::optional<schema::Profile> response_;
+  std::optional<schema::Profile> tools_;
+  bool stepped_ = false;
+};
+
+}  // namespace backstop::gateway

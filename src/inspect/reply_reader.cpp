@@ -1,0 +1,194 @@
+#include "backstop/inspect/reply_reader.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "backstop/core/text.hpp"
+
+namespace backstop::inspect {
+namespace {
+
+// Deep enough for any value that a request's schema can describe.
+constexpr std::size_t deepest_reply = 1000;
+
+Failure junk(std::string detail) { return {.kind = FailureKind::unavailable, .detail = std::move(detail)}; }
+
+Failure cut_short() {
+  return {.kind = FailureKind::unreachable, .detail = "the stream ended without its final event"};
+}
+
+bool looks_like_sse(std::string_view body) {
+  body = trim(body);
+  return body.starts_with("data:") || body.starts_with("event:") || body.starts_with(':');
+}
+
+}  // namespace
+
+ReplyReader::ReplyReader(Options options, const Expectation& expectation, FrameSink* sink)
+    : options_(options), expectation_(expectation), sink_(sink) {
+  reply_.origin = options.dialect;
+}
+
+void ReplyReader::expect_more() {
+  dialect::Choice& choice = reply_.choices.front();
+  earlier_parts_ = choice.parts.size();
+  earlier_usage_ = reply_.usage;
+  choice.finish = dialect::Finish::none;
+  choice.continuation.clear();
+  reply_.ended = false;
+  options_.assemble = false;
+  steady_ = false;
+  decoder_ = dialect::provider_dialect(options_.dialect).make_decoder();
+}
+
+void ReplyReader::discard() {
+  reply_.choices.clear();
+  frames_.reset();
+  assembler_.reset();
+  watches_.clear();
+  std::string().swap(whole_);
+  document_ = {};
+  has_body_ = false;
+}
+
+void ReplyReader::begin(std::string_view content_type) {
+  const dialect::ProviderDialect& wire = dialect::provider_dialect(options_.dialect);
+  decoder_ = wire.make_decoder();
+  const std::string type = to_lower(content_type.substr(0, content_type.find(';')));
+  frames_ =
+      contains(type, "event-stream") || contains(type, "eventstream") ? wire.make_frame_reader() : nullptr;
+  assembler_.reset();
+  has_body_ = false;
+}
+
+std::optional<Failure> ReplyReader::feed(std::string_view bytes) {
+  if (!frames_) {
+    if (whole_.empty()) whole_.reserve(bytes.size() + json::padding);
+    whole_ += bytes;
+    return std::nullopt;
+  }
+  frames_->feed(bytes);
+  return read_frames();
+}
+
+std::optional<Failure> ReplyReader::read_frames() {
+  while (!reply_.ended) {
+    const auto frame = frames_->next();
+    if (!frame) return junk(frame.error().message);
+    if ((*frame ? (*frame)->data.size() : frames_->pending()) > options_.most_event_bytes) {
+      return junk(fmt::format("an event is larger than the limit of {} bytes", options_.most_event_bytes));
+    }
+    if (!*frame) break;
+    if (auto failure = read_frame(**frame)) return failure;
+  }
+  return std::nullopt;
+}
+
+std::optional<Failure> ReplyReader::read_frame(Frame frame) {
+  static_cast<void>(
+      document_.parse(frame.data, deepest_reply));  // whether it must be JSON is the decoder's call
+  frame.data = document_.text();
+  events_.clear();
+  auto failure = decoder_->read_frame(frame, document_.root(), events_);
+  apply_events();
+  if (failure) return failure;
+  for (const dialect::Event& event : events_) {
+    if (auto loop = watch(event)) return loop;
+  }
+  if (options_.assemble) {
+    if (!assembler_) assembler_ = dialect::caller_dialect(options_.dialect).make_assembler();
+    assembler_->add(frame, document_.root());
+  }
+  if (sink_ != nullptr) sink_->on_frame(frame, events_, reply_);
+  return std::nullopt;
+}
+
+void ReplyReader::apply_events() {
+  using Kind = dialect::Event::Kind;
+  for (dialect::Event& event : events_) {
+    event.part += earlier_parts_;
+    event.usage.output += earlier_usage_.output;
+    event.usage.reasoning += earlier_usage_.reasoning;
+    reply_.apply(event);
+    if (event.kind == Kind::delta && !(event.text.empty() && event.name.empty() && event.signature.empty())) {
+      progressed_ = true;
+      steady_ = event.part_kind == dialect::PartKind::text && (steady_ || !trim(event.text).empty());
+    } else if (event.kind == Kind::part_end || event.kind == Kind::finish) {
+      progressed_ = true;
+      steady_ = event.kind == Kind::finish;
+    } else if (event.kind == Kind::delta && event.part_kind != dialect::PartKind::text) {
+      steady_ = false;
+    }
+  }
+}
+
+std::optional<Failure> ReplyReader::watch(const dialect::Event& event) {
+  // Arguments that come as one finished object are past looping.
+  if (event.kind != dialect::Event::Kind::delta || event.text.empty() || !expectation_.detect_loops ||
+      !is_generated(event.part_kind) || event.source.is_object()) {
+    return std::nullopt;
+  }
+  auto found = std::ranges::find_if(
+      watches_, [&](const Watch& w) { return w.choice == event.choice && w.part == event.part; });
+  if (found == watches_.end()) {
+    if (event.choice >= reply_.choices.size() || event.part >= reply_.choices[event.choice].parts.size())
+      return std::nullopt;
+    // Few parts are written at a time, so the oldest detector has had its day.
+    if (watches_.size() >= 4 * reply_.choices.size()) watches_.erase(watches_.begin());
+    const LoopHints hints = expectation_.hints_for(reply_.choices[event.choice].parts[event.part]);
+    found = watches_.insert(watches_.end(), {event.choice, event.part, LoopDetector(hints)});
+  }
+  if (!found->detector.feed(event.text)) return std::nullopt;
+  return Failure{.kind = FailureKind::loop,
+                 .detail = "the output was cut off in a loop: " + found->detector.describe()};
+}
+
+std::optional<Failure> ReplyReader::finish() {
+  if (!frames_ && looks_like_sse(whole_)) {
+    frames_ = make_sse_reader();
+    frames_->feed(std::exchange(whole_, {}));
+  }
+  if (!frames_) return read_whole(std::exchange(whole_, {}));
+  if (auto failure = read_frames()) return failure;
+  const bool was_complete = decoder_->complete();
+  frames_->close();
+  auto failure = read_frames();
+  // Half an event at the very end is a cut, not junk.
+  if (failure && (document_.root().exists() || failure->kind != FailureKind::unavailable)) return failure;
+  return failure && !was_complete ? cut_short() : end_stream();
+}
+
+bool ReplyReader::finish_early() { return frames_ && !end_stream(); }
+
+std::optional<Failure> ReplyReader::end_stream() {
+  if (!decoder_->complete()) return cut_short();
+  if (!assembler_) return std::nullopt;
+  // Read again as the caller will get it, so that an amendment can be made in that body.
+  reply_ = {.origin = options_.dialect};
+  decoder_ = dialect::provider_dialect(options_.dialect).make_decoder();
+  return read_whole(std::exchange(assembler_, nullptr)->body());
+}
+
+std::optional<Failure> ReplyReader::read_whole(std::string body) {
+  const auto root = document_.adopt(std::move(body), deepest_reply);
+  if (!root)
+    return junk(fmt::format("the reply is not JSON ({}): {}", root.error().message,
+                            excerpt(trim(document_.text()), 120)));
+  if (root->is_array()) {  // Gemini's other way to stream
+    const json::Document array = std::move(document_);
+    document_ = {};
+    frames_ = make_sse_reader();
+    for (const json::Value element : array.root()) {
+      if (auto failure = read_frame({.data = element.raw()})) return failure;
+    }
+    return end_stream();
+  }
+  events_.clear();
+  auto failure = decoder_->read_body(*root, events_);
+  apply_events();
+  has_body_ = true;
+  return failure;
+}
+
+}  // namespace backstop::inspect

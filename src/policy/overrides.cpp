@@ -1,0 +1,84 @@
+#include "backstop/policy/overrides.hpp"
+
+#include <fmt/format.h>
+
+#include "backstop/core/text.hpp"
+
+namespace backstop::policy {
+namespace {
+
+std::optional<Duration> positive_duration(std::string_view text) {
+  const auto duration = parse_duration(text);
+  return duration > Duration() ? duration : std::nullopt;
+}
+
+std::optional<bool> truth_of(std::string_view text) {
+  if (equals_ignoring_case(text, "true") || text == "1") return true;
+  if (equals_ignoring_case(text, "false") || text == "0") return false;
+  return std::nullopt;
+}
+
+std::optional<config::When> when_of(std::string_view text) {
+  if (equals_ignoring_case(text, "structured")) return config::When::structured;
+  if (equals_ignoring_case(text, "always") || truth_of(text) == true) return config::When::always;
+  if (equals_ignoring_case(text, "never") || truth_of(text) == false) return config::When::never;
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Error> Overrides::read(std::string_view name, std::string_view value) {
+  if (name == "x-stainless-timeout" || name == "x-server-timeout") sdk_deadline_ = positive_duration(value);
+  if (!name.starts_with("x-backstop-")) return std::nullopt;
+
+  const auto expect = [&](bool valid, std::string_view what) -> std::optional<Error> {
+    if (valid) return std::nullopt;
+    return Error{fmt::format("The header {} must be {}, not \"{}\".", name, what, excerpt(value, 40))};
+  };
+  constexpr std::string_view a_duration = "a duration such as 20s or 500ms";
+  if (name == "x-backstop-timeout") {
+    total_ = positive_duration(value);
+    return expect(total_.has_value(), a_duration);
+  }
+  if (name == "x-backstop-attempt-timeout") {
+    attempt_ = positive_duration(value);
+    return expect(attempt_.has_value(), a_duration);
+  }
+  if (name == "x-backstop-attempts") {
+    attempts_ = parse_integer(value);
+    return expect(attempts_ >= 1, "a whole number from 1");
+  }
+  if (name == "x-backstop-validate") {
+    validate_ = truth_of(value);
+    return expect(validate_.has_value(), "true or false");
+  }
+  if (name == "x-backstop-hold") {
+    hold_ = when_of(value);
+    return expect(hold_.has_value(), "structured, always or never");
+  }
+  return std::nullopt;
+}
+
+void Overrides::apply(config::Policy& policy, bool caller_streams) const {
+  config::Timeouts& timeouts = policy.timeouts;
+  if (total_) {
+    timeouts.total = *total_;
+    timeouts.total_is_set = true;
+  }
+  if (attempt_) {
+    timeouts.attempt = *attempt_;
+    timeouts.attempt_is_set = true;
+  }
+  // An SDK's timeout bounds the wait for a stream to begin, not the stream: it must not shorten a chosen
+  // total, which does end streams.
+  if (sdk_deadline_ && *sdk_deadline_ <= timeouts.total && !(caller_streams && timeouts.total_is_set)) {
+    // A little early, so that the SDK gets Backstop's error and does not retry on a timeout of its own.
+    timeouts.total = *sdk_deadline_ - std::min<Duration>(*sdk_deadline_ / 10, std::chrono::seconds(1));
+    timeouts.total_is_set = !caller_streams;
+  }
+  if (attempts_ && *attempts_ < policy.attempts) policy.attempts = static_cast<int>(*attempts_);
+  policy.validate = validate_.value_or(policy.validate);
+  policy.hold = hold_.value_or(policy.hold);
+}
+
+}  // namespace backstop::policy

@@ -1,0 +1,121 @@
+#include "backstop/server/front_door.hpp"
+
+#include <fmt/format.h>
+
+#include "backstop/core/text.hpp"
+#include "backstop/server/guard.hpp"
+
+namespace backstop::server {
+namespace {
+
+dialect::Sdk sdk_of(const net::Request& request) {
+  const net::Headers& headers = request.headers;
+  if (!headers.get("anthropic-version").empty()) return dialect::Sdk::anthropic;
+  const bool google = !headers.get("x-goog-api-key").empty() || !headers.get("x-goog-api-client").empty() ||
+                      request.query("key");
+  return google ? dialect::Sdk::google : dialect::Sdk::unknown;
+}
+
+// These hold no data and spend nothing, so they need no key.
+bool is_public(std::string_view path) {
+  return path == "/healthz" || path == "/readyz" || path == "/ui" || path == "/ui/" || path == "/" ||
+         path == "/favicon.ico";
+}
+
+net::Response page(int status, std::string_view type, std::string body) {
+  return {
+      status,
+      fmt::format("content-type: {}\r\ncache-control: no-store\r\nx-content-type-options: nosniff\r\n", type),
+      std::move(body)};
+}
+
+}  // namespace
+
+net::ServerLimits FrontDoor::limits() const {
+  const config::Limits& limits = settings().limits;
+  return {limits.body,        limits.headers,        limits.connections, limits.bytes_in_flight,
+          limits.slow_client, limits.idle_connection};
+}
+
+std::optional<net::Response> FrontDoor::screen(const net::Request& head) {
+  if (head.method == std::string_view("OPTIONS")) {
+    if (std::string lines = cors_headers(settings(), head); !lines.empty()) {
+      net::append_header(lines, "access-control-allow-headers",
+                         head.headers.get("access-control-request-headers"));
+      return net::Response{204, lines + "access-control-allow-methods: *\r\naccess-control-max-age: 600\r\n"};
+    }
+  }
+  if (is_public(head.path())) {
+    // Nobody is known to be behind these, so they get no room for a body.
+    const std::string_view length = head.headers.get("content-length");
+    if ((length.empty() || length == "0") && head.headers.get("transfer-encoding").empty())
+      return std::nullopt;
+    return turn_away(head, {405, "method_not_allowed", "This path takes only GET, without a body."});
+  }
+  const auto rejection = admit(settings(), head);
+  return rejection ? std::optional(turn_away(head, *rejection)) : std::nullopt;
+}
+
+net::Response FrontDoor::refuse(const net::Request& head, int status, std::string_view reason) {
+  std::string_view code = "invalid_request";
+  if (status == 413 || status == 431) code = "request_too_large";
+  if (status == 503) code = "overloaded";
+  return turn_away(head, {status, code, std::string(reason)});
+}
+
+net::Response FrontDoor::turn_away(const net::Request& request, const gateway::Rejection& rejection) const {
+  const dialect::Sdk sdk = sdk_of(request);
+  dialect::Endpoint guess{.operation = dialect::Operation::pass_through};
+  if (sdk != dialect::Sdk::unknown)
+    guess.dialect = sdk == dialect::Sdk::google ? dialect::Id::gemini : dialect::Id::anthropic;
+  const gateway::Caller caller{
+      .endpoint = dialect::endpoint_for(request.method, request.target, sdk).value_or(guess),
+      .reply_headers = cors_headers(settings(), request)};
+  return gateway::reject(context_, caller, rejection);
+}
+
+void FrontDoor::serve(net::Exchange& exchange) {
+  const net::Request& request = exchange.request();
+  std::optional<net::Response> response = operations_reply(request);
+  if (!response) {
+    auto endpoint = dialect::endpoint_for(request.method, request.target, sdk_of(request));
+    // Looked up again, since a reload may have come between the head and the end of the body.
+    Identity identity = identify(settings(), request);
+    if (identity.client == nullptr && !settings().clients.empty()) {
+      response = turn_away(request, *admit(settings(), request));
+    } else if (endpoint) {
+      gateway::handle(context_, exchange,
+                      {std::move(*endpoint), identity.client, std::move(identity.provider_key),
+                       cors_headers(settings(), request)});
+      return;
+    } else {
+      response =
+          turn_away(request, {404, "not_found",
+                              fmt::format("There is no endpoint {} {}. An OpenAI SDK's base URL ends in /v1.",
+                                          excerpt(request.method, 20), excerpt(request.path(), 200))});
+    }
+  }
+  exchange.respond(response->status, response->headers, response->body);
+}
+
+std::optional<net::Response> FrontDoor::operations_reply(const net::Request& request) const {
+  constexpr std::string_view text = "text/plain; charset=utf-8";
+  const std::string_view path = request.path();
+  if (path == "/healthz") return page(200, text, "ok\n");
+  if (path == "/readyz") return status_.draining ? page(503, text, "draining\n") : page(200, text, "ok\n");
+  if (path == "/favicon.ico") return net::Response{204};
+  if (path == "/" || path == "/ui/") return net::Response{302, "location: /ui\r\n"};
+  if (path == "/ui") {
+    net::Response response = page(200, "text/html; charset=utf-8", std::string(observe::ui_page()));
+    net::append_header(response.headers, "content-security-policy", observe::ui_content_security_policy());
+    return response;
+  }
+  if (path != "/metrics" && path != "/stats") return std::nullopt;
+  const std::vector<observe::TargetHealth> targets = context_.setup->health();
+  // This request is in flight too, and is no work for a provider.
+  const observe::Observer::Gauges gauges{status_.listener->requests_in_flight() - 1, targets};
+  if (path == "/stats") return page(200, "application/json", context_.observer->stats(gauges));
+  return page(200, "text/plain; version=0.0.4; charset=utf-8", context_.observer->metrics(gauges));
+}
+
+}  // namespace backstop::server

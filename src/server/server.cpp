@@ -1,0 +1,144 @@
+#include "backstop/server/server.hpp"
+
+#include <fmt/format.h>
+
+#include <csignal>
+#include <deque>
+#include <thread>
+
+#include "backstop/core/text.hpp"
+#include "backstop/server/front_door.hpp"
+#include "server/process.hpp"
+
+namespace backstop::server {
+namespace {
+
+using Level = observe::Observer::Level;
+
+// The process: its threads, its listener, reloads and shutdown. All but run() happens on the first loop.
+class Server : public std::enable_shared_from_this<Server> {
+ public:
+  explicit Server(const Options& options) : options_(options), observer_(options.log_fd) {}
+
+  std::optional<Error> run() {
+    const auto source = options_.read_source();
+    if (auto error = source ? load(*source) : source.error()) return error;
+    const config::Settings& settings = setup_->settings;
+    const std::size_t threads = settings.threads > 0 ? settings.threads : usable_cpus();
+    std::vector<net::Listener::Worker> workers;
+    workers.reserve(threads);
+    for (std::size_t i = 0; i < threads; ++i) {
+      workers.push_back({&loops_.emplace_back(),
+                         &doors_.emplace_back(gateway::Context{setup_, &schemas_, &observer_}, status_)});
+    }
+    auto listener = net::Listener::open(settings.listen.host, settings.listen.port, workers);
+    if (!listener) return listener.error();
+    listener_ = std::move(*listener);
+    status_.listener = listener_.get();
+
+    timer_.emplace(loops_.front());
+    loops_.front().on_signals({SIGTERM, SIGINT, SIGHUP},
+                              [this](int signal) { signal == SIGHUP ? reload(true) : drain(); });
+    if (!source->file_name.empty()) watch_file();
+    const std::string url = url_of({settings.listen.host, listener_->port()});
+    observer_.event(Level::info, "listening", url);
+    if (options_.on_ready) loops_.front().post([&] { options_.on_ready(url); });
+
+    std::vector<std::jthread> others;
+    for (std::size_t i = 1; i < threads; ++i) others.emplace_back(&net::Loop::run, &loops_[i]);
+    loops_.front().run();
+    return std::nullopt;
+  }
+
+ private:
+  std::optional<Error> load(const config::Source& source) {
+    loaded_text_ = source.text;
+    auto settings = config::load(source, options_.environment);
+    if (!settings) return settings.error();
+    // The socket stays where it is, and what is safe there was checked for that address alone.
+    if (setup_ && !(settings->listen == setup_->settings.listen))
+      return Error{"listen cannot change without a restart"};
+    if (setup_ && settings->threads != setup_->settings.threads) {
+      observer_.event(Level::warning, "restart_needed", "threads changes only with a restart");
+    }
+    auto setup = gateway::Setup::make(std::move(*settings), options_.environment, setup_.get());
+    if (!setup) return setup.error();
+    if (auto error = observer_.set_capture((*setup)->settings.capture)) return error;
+    setup_ = std::move(*setup);
+    return std::nullopt;
+  }
+
+  // Comparing the text catches every way of changing a file, a swap of symbolic links included.
+  void watch_file() {
+    timer_->set(Clock::now() + std::chrono::milliseconds(500), weak_from_this(), [this] {
+      reload(false);
+      watch_file();
+    });
+  }
+
+  void reload(bool asked) {
+    const auto source = options_.read_source();
+    if (!asked) {
+      // A file that is missing or still changing is being written; half of it could be a valid config.
+      if (!source || source->text == loaded_text_) return;
+      if (std::exchange(seen_text_, source->text) != source->text) return;
+    }
+    if (const auto error = source ? load(*source) : source.error()) {
+      observer_.event(Level::error, "reload_failed", "the old config stays in force: " + error->message);
+      return;
+    }
+    for (std::size_t i = 0; i < loops_.size(); ++i)
+      loops_[i].post([&door = doors_[i], setup = setup_] { door.use(setup); });
+    observer_.event(Level::info, "reloaded", source->file_name);
+  }
+
+  void drain() {
+    if (status_.draining.exchange(true)) {  // a second signal does not wait
+      stop();
+      return;
+    }
+    listener_->drain();
+    observer_.event(Level::info, "draining",
+                    fmt::format("{} requests in flight", listener_->requests_in_flight()));
+    await_idle(Clock::now() + setup_->settings.limits.drain);
+  }
+
+  void await_idle(Time deadline) {
+    timer_->set(Clock::now() + std::chrono::milliseconds(20), weak_from_this(), [this, deadline] {
+      listener_->requests_in_flight() == 0 || Clock::now() >= deadline ? stop() : await_idle(deadline);
+    });
+  }
+
+  void stop() {
+    const std::size_t cut = listener_->requests_in_flight();
+    observer_.event(cut == 0 ? Level::info : Level::warning, "stopped",
+                    fmt::format("{} requests cut off", cut));
+    for (net::Loop& loop : loops_) loop.stop();
+  }
+
+  const Options& options_;
+  observe::Observer observer_;
+  state::SchemaCache schemas_;
+  Status status_;
+  std::shared_ptr<const gateway::Setup> setup_;
+  std::string loaded_text_;
+  std::string seen_text_;
+  std::deque<FrontDoor> doors_;
+  std::deque<net::Loop> loops_;
+  std::unique_ptr<net::Listener> listener_;
+  std::optional<net::Timer> timer_;
+};
+
+}  // namespace
+
+std::optional<Error> run(const Options& options) {
+  prepare_process();
+  return std::make_shared<Server>(options)->run();
+}
+
+std::string url_of(const config::Address& address) {
+  const std::string host = contains(address.host, ":") ? '[' + address.host + ']' : address.host;
+  return fmt::format("http://{}:{}", host, address.port);
+}
+
+}  // namespace backstop::server
