@@ -45,6 +45,9 @@ struct RequestView {
   bool side_effects = false;       // it acts at the provider, so sending it twice is not harmless
   bool resumes = false;            // it continues earlier output (prefill, token): the reply is only a tail
   bool watchable = true;           // a stream in its own dialect assembles to the same reply
+  // The caller sends earlier Responses output back as ids alone, as the Vercel AI SDK does unless `store` is
+  // false. Only its User-Agent shows that, so the gateway sets this.
+  bool refers_to_items = false;
 
   bool structured() const { return format != Format::text || tool_choice == ToolChoice::named; }
 };

@@ -1,5 +1,7 @@
 #include "dialect/common/openai.hpp"
 
+#include "dialect/common/writing.hpp"
+
 namespace backstop::dialect {
 
 void view_openai_function(json::Value declaration, RequestView& view, Faults& faults) {
@@ -81,13 +83,19 @@ Block read_openai_file(json::Value file, ConversationBuilder& builder) {
 
 void write_openai_function(json::Writer& out, const Prompt& prompt, const Tool& tool) {
   out.key("name").string(tool.name).string_if("description", tool.description);
-  out.key("parameters").raw(first_known(prompt.schema_of(tool).text, R"({"type":"object","properties":{}})"));
+  out.key("parameters").raw(first_known(prompt.schema_of(tool).text, no_parameters));
 }
 
 void write_openai_schema(json::Writer& out, const Prompt& prompt) {
   out.key("name").string(first_known(prompt->response_name, "response"));
   out.string_if("description", prompt->response_description);
   out.key("schema").raw(prompt.response.text).key("strict").boolean(prompt.response.strict);
+}
+
+void write_openai_tool_mode(json::Writer& out, const Prompt& prompt) {
+  if (prompt.tool_choice == ToolChoice::none) out.key("tool_choice").string("none");
+  if (prompt.tool_choice == ToolChoice::required) out.key("tool_choice").string("required");
+  if (!prompt->parallel_calls) out.key("parallel_tool_calls").boolean(false);
 }
 
 std::string_view openai_effort(Effort effort) { return effort == Effort::none ? "none" : level_of(effort); }

@@ -24,6 +24,8 @@ Block read_openai_file(json::Value file, ConversationBuilder& builder);
 // The members of a function, and of a JSON schema format.
 void write_openai_function(json::Writer& out, const Prompt& prompt, const Tool& tool);
 void write_openai_schema(json::Writer& out, const Prompt& prompt);
+// `tool_choice` where it is a word, and `parallel_tool_calls`.
+void write_openai_tool_mode(json::Writer& out, const Prompt& prompt);
 std::string_view openai_effort(Effort effort);
 
 // The member `error`.

@@ -106,6 +106,8 @@ void drop_empty_text(std::vector<Block>& blocks) {
 }
 
 bool may_hold(Turn::Role role, const Block& block) {
+  if (std::ranges::any_of(block.content, [](const Block& item) { return item.kind > Block::Kind::media; }))
+    return false;
   if (role == Turn::Role::assistant) return block.kind != Block::Kind::result;
   return block.kind != Block::Kind::call && block.kind != Block::Kind::reasoning;
 }
@@ -140,6 +142,17 @@ std::optional<std::int64_t> Faults::token_limit(json::Value value) {
   if (!limit) add(concat({"'", value.key(), "' must be a whole number"}));
   // To llama.cpp, -1 means no limit.
   return limit && *limit >= 0 ? limit : std::nullopt;
+}
+
+json::Value Faults::last_message(json::Value messages) {
+  if (!messages.is_array() || messages.size() == 0)
+    add("'messages' must be an array of at least one message");
+  json::Value last;
+  for (const json::Value message : messages) {
+    if (!message.is_object()) add("every item of 'messages' must be an object");
+    last = message;
+  }
+  return last;
 }
 
 ConversationBuilder::ConversationBuilder(const RequestView& request) {
@@ -208,7 +221,7 @@ Result<Conversation> ConversationBuilder::finish() {
   CallPairing pairing(conversation_);
   for (Turn& each : turns) {
     if (!std::ranges::all_of(each.blocks, [&](const Block& block) { return may_hold(each.role, block); })) {
-      refuse("a call, result or reasoning in a turn of the wrong role");
+      refuse("a call, result or reasoning in a place that cannot hold one");
     } else if (each.role == Turn::Role::assistant) {
       join_reasoning(each, conversation_);
       drop_empty_text(each.blocks);

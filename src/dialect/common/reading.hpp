@@ -18,6 +18,7 @@ class Faults {
   // Each takes a field that may be absent or null.
   void expect(json::Value value, json::Type type);
   std::optional<std::int64_t> token_limit(json::Value value);
+  json::Value last_message(json::Value messages);
 
   const std::optional<Error>& first() const { return first_; }
 

@@ -122,6 +122,13 @@ void write_strings(json::Writer& out, std::string_view key, std::span<const std:
   out.end_array();
 }
 
+void relay_named(const Frame& frame, std::string& out) {
+  json::Document document;
+  const bool lacks_name = frame.name.empty() && document.parse(frame.data);
+  const std::string_view name = lacks_name ? document.root()["type"].str() : frame.name;
+  append_sse(out, name.substr(0, name.find_first_of("\r\n")), frame.data);
+}
+
 SseObject::SseObject(std::string& out, std::string_view type) : json::Writer(out), text_(out) {
   if (!type.empty()) out.append("event: ").append(type) += '\n';
   out += "data: ";

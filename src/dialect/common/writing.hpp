@@ -45,9 +45,17 @@ bool is_reachable(const Media& media);
 // The text of an inline text file, for an API that takes no such file.
 std::optional<std::string> plain_text_of(const Media& media);
 Error unsupported_media(const Media& media);
+inline Error media_in_model_turn() { return {"this provider takes no media in a turn of the model's"}; }
+
+// The schema of a function that has none, for an API that needs one.
+inline constexpr std::string_view no_parameters = R"({"type":"object","properties":{}})";
 
 void write_cache_control(json::Writer& out, const CacheMark& mark);
 void write_strings(json::Writer& out, std::string_view key, std::span<const std::string_view> strings);
+
+// Relays an event of a dialect whose events are named after their `type`. Some servers leave the name out, on
+// which Anthropic's SDKs skip the event.
+void relay_named(const Frame& frame, std::string& out);
 
 // One server-sent event, whose data is an object that the caller of this fills in.
 class SseObject : public json::Writer {

@@ -64,8 +64,8 @@ void view_tools(json::Value body, RequestView& view, Faults& faults) {
     for (const json::Value member : tool) {
       if (!spells(member.key(), "functionDeclarations")) {
         view.has_other_tools |= static_cast<bool>(member);
-        // Google's code sandbox keeps nothing between calls, so only an MCP server can be acted on.
-        view.side_effects |= member.size() > 0 && spells(member.key(), "mcpServers");
+        view.side_effects |=
+            member && (spells(member.key(), "mcpServers") || spells(member.key(), "codeExecution"));
         continue;
       }
       for (const json::Value declaration : items(member)) {

@@ -26,7 +26,6 @@ Block read_result(json::Value result, ConversationBuilder& builder) {
   block.is_error = response.size() == 1 && response["error"];
   for (const json::Value part : items(result["parts"])) {
     block.content.push_back(read_part(part, builder));
-    if (block.content.back().kind > Block::Kind::media) builder.refuse("a function response with such parts");
   }
   return block;
 }

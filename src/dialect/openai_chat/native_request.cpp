@@ -23,13 +23,7 @@ void view_tools(json::Value tools, RequestView& view, Faults& faults) {
 }
 
 void view_messages(json::Value messages, RequestView& view, Faults& faults) {
-  if (!messages.is_array() || messages.size() == 0)
-    faults.add("'messages' must be an array of at least one message");
-  json::Value last;
-  for (const json::Value message : messages) {
-    if (!message.is_object()) faults.add("every item of 'messages' must be an object");
-    last = message;
-  }
+  const json::Value last = faults.last_message(messages);
   const std::string_view role = last["role"].str();
   view.after_tool_result = role == "tool" || role == "function";
   // Servers that take a last assistant message as the start of the answer have a flag for it.

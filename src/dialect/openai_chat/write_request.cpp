@@ -88,8 +88,7 @@ class RequestWriter {
   void write_assistant(const Turn& turn) {
     const bool has_calls = has_kind(turn.blocks, Block::Kind::call);
     const bool has_text = has_kind(turn.blocks, Block::Kind::text);
-    if (has_kind(turn.blocks, Block::Kind::media))
-      fault_ = Error{"this provider takes no media in a model's turn"};
+    if (has_kind(turn.blocks, Block::Kind::media)) fault_ = media_in_model_turn();
     if (!has_calls && !has_text) return;
     out_.begin_object().key("role").string("assistant").key("content");
     has_text ? write_joined(out_, turn.blocks, "") : void(out_.null());
@@ -140,10 +139,8 @@ class RequestWriter {
     if (prompt_.tool_choice == ToolChoice::named) {
       out_.key("tool_choice").begin_object().key("type").string("function").key("function").begin_object();
       out_.key("name").string(prompt_->forced_tool).end_object().end_object();
-    } else if (prompt_.tool_choice != ToolChoice::automatic) {
-      out_.key("tool_choice").string(prompt_.tool_choice == ToolChoice::none ? "none" : "required");
     }
-    if (!prompt_->parallel_calls) out_.key("parallel_tool_calls").boolean(false);
+    write_openai_tool_mode(out_, prompt_);
   }
 
   void write_format() {

@@ -4,6 +4,12 @@
 
 namespace backstop::dialect::openai_responses {
 
+inline constexpr std::int64_t least_limit = 16;  // of max_output_tokens
+
+inline bool ends_stream(std::string_view event) {
+  return event == "response.completed" || event == "response.incomplete" || event == "response.done";
+}
+
 // OpenAI's Responses API.
 class Dialect final : public CallerDialect {
  public:

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <string>
+
+#include "dialect/common/tree.hpp"
+#include "dialect/common/words.hpp"
+
+namespace backstop::dialect::anthropic {
+
+// A content block, put together from its start and its deltas.
+class StreamedBlock {
+ public:
+  explicit StreamedBlock(json::Value start) {
+    block_.assign("{}");
+    for (const json::Value member : start) block_[member.key()].assign(member.raw());
+  }
+
+  void add(json::Value delta) {
+    for (const json::Value member : delta) {
+      if (member.key() == "partial_json") {
+        input_ += member.str();
+      } else if (member.key() == "citation") {
+        citations_.append(citations_.empty() ? "" : ",").append(member.raw());
+      } else if (member.key() == "signature") {
+        block_["signature"].overlay(member);
+      } else if (member.key() != "type") {
+        block_[member.key()].extend(member);
+      }
+    }
+  }
+
+  // Input that was cut off is left out, as it is from a whole reply.
+  std::string text() {
+    json::Document input;
+    if (!input_.empty() && input.parse(input_)) block_["input"].assign(input.root().raw());
+    if (!citations_.empty()) block_["citations"].assign(concat({"[", citations_, "]"}));
+    return block_.text();
+  }
+
+ private:
+  Tree block_;
+  std::string input_;
+  std::string citations_;
+};
+
+}  // namespace backstop::dialect::anthropic

@@ -1,0 +1,61 @@
+#include "dialect/common/claude.hpp"
+
+#include "dialect/common/writing.hpp"
+
+namespace backstop::dialect {
+namespace {
+
+// With a budget, Claude insists that a tool loop under way began with its own thinking.
+bool is_in_foreign_loop(const Prompt& prompt, Id dialect) {
+  const Turn* first_step = nullptr;
+  for (const Turn& turn : prompt->turns) {
+    if (turn.role == Turn::Role::user && !has_kind(turn.blocks, Block::Kind::result)) first_step = nullptr;
+    if (turn.role == Turn::Role::assistant && first_step == nullptr) first_step = &turn;
+  }
+  if (first_step == nullptr) return false;
+  const Block& first = first_step->blocks.front();
+  return first.kind != Block::Kind::reasoning || !claude_takes(first, prompt, dialect);
+}
+
+}  // namespace
+
+std::int64_t fitted_thinking_budget(std::int64_t wanted, std::int64_t limit) {
+  constexpr std::int64_t least = 1024;
+  const std::int64_t budget = std::max(least, std::min(wanted, limit / 4 * 3));
+  return budget < limit ? budget : 0;
+}
+
+ClaudeSettings::ClaudeSettings(const Prompt& prompt, Id dialect, bool can_think)
+    : max_tokens(prompt.max_tokens.value_or(required_limit(prompt.quirks))) {
+  const bool forces_tool =
+      prompt.tool_choice == ToolChoice::named || prompt.tool_choice == ToolChoice::required;
+  if (can_think && prompt.reasoning.effort > Effort::none && !forces_tool && !prompt->prefill) {
+    if (!prompt.quirks.reasons_by_budget) {
+      effort = level_of(prompt.reasoning.effort);
+    } else if (!is_in_foreign_loop(prompt, dialect)) {
+      budget = fitted_thinking_budget(budget_of(prompt.reasoning), max_tokens);
+    }
+  }
+  if (thinks()) return;
+  const Sampling& sampling = prompt.sampling;
+  // Its range ends at 1 where the others' ends at 2, and newer models refuse top_p beside it.
+  if (sampling.temperature)
+    temperature = sampling.temperature.number() > 1.0 ? "1" : sampling.temperature.raw();
+  if (sampling.top_p && !sampling.temperature) top_p = sampling.top_p.raw();
+  if (sampling.top_k) top_k = sampling.top_k.raw();
+}
+
+void ClaudeSettings::write_thinking(json::Writer& out) const {
+  if (!thinks()) return;
+  out.key("thinking").begin_object().key("type").string(budget > 0 ? "enabled" : "adaptive");
+  if (budget > 0) out.key("budget_tokens").integer(budget);
+  out.end_object();
+}
+
+bool claude_takes(const Block& block, const Prompt& prompt, Id dialect) {
+  if (block.kind == Block::Kind::reasoning)
+    return block.signature.from(dialect) && !prompt.quirks.no_signatures;
+  return block.kind != Block::Kind::text || !trim(block.text).empty();
+}
+
+}  // namespace backstop::dialect
