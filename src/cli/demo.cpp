@@ -14,7 +14,7 @@
 #include "backstop/net/client.hpp"
 #include "backstop/simulator/simulator.hpp"
 #include "cli/demo_scenes.hpp"
-#include "cli/files.hpp"
+#include "cli/report.hpp"
 
 namespace backstop::cli {
 namespace {

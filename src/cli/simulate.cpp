@@ -7,7 +7,7 @@
 
 #include "backstop/core/text.hpp"
 #include "backstop/simulator/simulator.hpp"
-#include "cli/files.hpp"
+#include "cli/report.hpp"
 
 namespace backstop::cli {
 
