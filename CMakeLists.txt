@@ -35,7 +35,7 @@ include(cmake/Ui.cmake)
 
 # Each layer, and what it may use.
 backstop_layer(core Boost::headers fmt::fmt simdjson::simdjson Threads::Threads)
-backstop_layer(schema backstop_core ${PCRE2_LIBRARY})
+backstop_layer(schema backstop_core Boost::url ${PCRE2_LIBRARY})
 backstop_layer(config backstop_core yaml-cpp Boost::url)
 backstop_layer(dialect backstop_core ZLIB::ZLIB)
 backstop_layer(inspect backstop_dialect backstop_schema)

@@ -28,6 +28,11 @@ struct Violation {
   std::string schema_path;  // such as $.items[*].name; holds none of the model's text, so it can be logged
 };
 
+struct Findings {
+  std::vector<Violation> violations;       // sorted by path; empty if the value is valid
+  std::vector<json::Value> encoded_twice;  // strings that stand where an object or an array should
+};
+
 struct CleanOptions {
   Profile profile = Profile::generic;
   bool own_provider = false;  // the target speaks the caller's dialect, and this is the first form tried
@@ -59,10 +64,12 @@ class Schema {
   virtual std::span<const Unchecked> unchecked() const = 0;
 
   virtual json::Value root() const = 0;  // as JSON Schema, whatever syntax it came in
-  // Sorted by path; empty if the value is valid.
-  virtual std::vector<Violation> validate(json::Value value) const = 0;
+  virtual Findings examine(json::Value value) const = 0;
+  std::vector<Violation> validate(json::Value value) const { return examine(value).violations; }
   // Made on first use, and kept as long as the schema.
   virtual const Cleaned& cleaned(CleanOptions options) const = 0;
+  // About how much memory it holds. That grows with each cleaned form.
+  virtual std::size_t bytes() const = 0;
 };
 
 }  // namespace backstop::schema

@@ -1,0 +1,102 @@
+#include "backstop/schema/check.hpp"
+
+#include "backstop/core/json_splice.hpp"
+#include "backstop/core/text.hpp"
+#include "schema/heal.hpp"
+#include "schema/reshaping.hpp"
+
+namespace backstop::schema {
+namespace {
+
+// The object or array that a string holds as JSON text.
+std::optional<std::string> decoded_container(json::Value string) {
+  json::Document inner;
+  const auto value = inner.parse(string.str());
+  if (!value || (!value->is_object() && !value->is_array())) return std::nullopt;
+  return std::string(value->raw());
+}
+
+// `value` with its twice-encoded parts decoded, if that makes it valid.
+std::optional<std::string> valid_once_decoded(json::Value value, Findings findings, const Schema& schema) {
+  constexpr int most_rounds = 4;
+  json::Document document;
+  for (int round = 0; round < most_rounds; ++round) {
+    json::Splice splice;
+    for (const json::Value string : findings.encoded_twice) {
+      if (auto decoded = decoded_container(string)) splice.replace(string, std::move(*decoded));
+    }
+    if (splice.empty() || !document.adopt(splice.apply(value))) break;
+    value = document.root();
+    findings = schema.examine(value);
+    if (findings.violations.empty()) return document.release_text();
+  }
+  return std::nullopt;
+}
+
+// Restores and validates JSON that parses.
+Verdict judge(json::Value value, const Schema* schema, const Reshaping* reshaping) {
+  Verdict verdict;
+  json::Document restored;
+  if (reshaping != nullptr) {
+    auto [text, fault] = reshaping->restore(value);
+    // A provider that does not enforce schemas may answer in the caller's form, which needs no undoing.
+    if ((text || fault) && schema != nullptr && !reshaping->is_in_sent_form(value) &&
+        schema->validate(value).empty()) {
+      return verdict;
+    }
+    if (text && !fault) {
+      const auto root = restored.parse(*text);
+      if (!root) fault = Violation{"$", "expected JSON, but " + root.error().message, "$"};
+      value = restored.root();
+    }
+    if (fault) return {.status = Verdict::Status::invalid_json, .violations = {std::move(*fault)}};
+    verdict.replacement = std::move(text);
+  }
+  if (schema == nullptr) return verdict;
+  Findings findings = schema->examine(value);
+  if (findings.violations.empty()) return verdict;
+  if (auto decoded = valid_once_decoded(value, findings, *schema))
+    return {.replacement = std::move(decoded), .healed = true};
+  verdict.status = Verdict::Status::violation;
+  verdict.violations = std::move(findings.violations);
+  return verdict;
+}
+
+Verdict as_healed(Verdict verdict, json::Document& healed) {
+  verdict.healed = true;
+  if (!verdict.replacement) verdict.replacement = healed.release_text();
+  return verdict;
+}
+
+}  // namespace
+
+Verdict check(std::string_view output, const Schema* schema, const Cleaned* sent) {
+  // Most replies are small, and parse into memory that is already there.
+  thread_local json::Document reused;
+  json::Document own;
+  json::Document& document = output.size() <= 256 * 1024 ? reused : own;
+
+  const auto parsed = document.parse(output);
+  if (!parsed) {
+    std::optional<std::string> healed = heal(output);
+    if (!healed || !document.adopt(std::move(*healed))) {
+      return {
+          .status = Verdict::Status::invalid_json,
+          .violations = {
+              {"$", "expected one whole JSON value and nothing else, but " + parsed.error().message, "$"}}};
+    }
+  }
+  const Reshaping* reshaping = sent == nullptr ? nullptr : sent->reshaping.get();
+  Verdict verdict = judge(document.root(), schema, reshaping);
+
+  const bool may_stay_a_string = schema != nullptr || verdict.replacement;
+  if (document.root().is_string() && (verdict.status != Verdict::Status::valid || !may_stay_a_string)) {
+    json::Document inner;
+    if (auto decoded = decoded_container(document.root()); decoded && inner.adopt(std::move(*decoded))) {
+      return as_healed(judge(inner.root(), schema, reshaping), inner);
+    }
+  }
+  return parsed ? std::move(verdict) : as_healed(std::move(verdict), document);
+}
+
+}  // namespace backstop::schema

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "schema/graph.hpp"
+#include "schema/validator.hpp"
+
+namespace backstop::schema {
+
+// A caller's schema, read once.
+class Compiled {
+ public:
+  Compiled(std::string_view text, Syntax syntax);
+
+  json::Value root() const { return document_.root(); }
+  const Graph& graph() const { return graph_; }
+  // Made on first use: most of an agent's tools are never called.
+  const Validator& validator() const;
+  Syntax syntax() const { return syntax_; }
+  // For a Gemini typed schema that Gemini would accept as it is: its text. Else empty.
+  const std::string& legal_typed_text() const { return legal_typed_text_; }
+
+ private:
+  Syntax syntax_;
+  json::Document document_;
+  Graph graph_;
+  std::string legal_typed_text_;
+  mutable std::once_flag validator_made_;
+  mutable std::optional<Validator> validator_;
+};
+
+Cleaned clean(const std::shared_ptr<const Compiled>& schema, Use use, CleanOptions options);
+
+std::string compact(json::Value value);
+
+}  // namespace backstop::schema

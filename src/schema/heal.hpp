@@ -1,0 +1,13 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace backstop::schema {
+
+// The one JSON value in `output`, without its wrapping and with its syntax spelled right. Nothing if there is
+// none, if it is cut off, or if there are several.
+std::optional<std::string> heal(std::string_view output);
+
+}  // namespace backstop::schema
