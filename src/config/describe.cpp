@@ -113,7 +113,7 @@ std::string describe(const Settings& settings) {
 
 std::vector<std::string> secrets_of(const Settings& settings) {
   std::vector<std::string> secrets;
-  for (const Client& client : settings.clients) secrets.push_back(client.key);
+  std::ranges::transform(settings.clients, std::back_inserter(secrets), &Client::key);
   for (const Provider& provider : settings.providers) {
     secrets.insert(secrets.end(), provider.api_keys.begin(), provider.api_keys.end());
     secrets.insert(secrets.end(), {provider.entra.client_secret, provider.aws.access_key_id,
@@ -127,8 +127,6 @@ std::vector<std::string> secrets_of(const Settings& settings) {
     }
   }
   std::erase(secrets, "");
-  // Longest first, so that striking one never leaves the rest of another that contains it.
-  std::ranges::stable_sort(secrets, std::greater(), &std::string::size);
   return secrets;
 }
 

@@ -231,8 +231,9 @@ Result<std::string> Paths::relayed_target(const CallSpec& call) const {
     return Error{"this endpoint belongs to another provider's API"};
   }
   const bool lists = call.endpoint.operation == Operation::list_models;
-  std::string_view rest =
-      lists && call.endpoint.rest.empty() ? "/models" : std::string_view(call.endpoint.rest);
+  const std::string models =
+      call.endpoint.model.empty() ? "/models" : "/models/" + percent_encode(call.endpoint.model, "/:@");
+  std::string_view rest = lists ? models : call.endpoint.rest;
   if (!rest.starts_with('/') || contains(rest, "//") || could_climb(rest)) {
     return Error{"the path would leave the provider's base URL"};
   }
@@ -245,7 +246,6 @@ Result<std::string> Paths::relayed_target(const CallSpec& call) const {
     (target += '/') += google_version(call.endpoint);
     // The token may be good for other projects too; the config says which one is used.
     cut_scope(rest);
-    if (lists) cut_prefix(rest, "/publishers/google");
     if (type_ == ProviderType::vertex) target += lists ? "/publishers/google" : scope_;
   }
   target += percent_encode(rest, "/%:@!$&'()*+,;=");

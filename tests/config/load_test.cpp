@@ -189,6 +189,7 @@ TEST(Load, EverySampleLoads) {
   };
   std::map<std::string, std::string> described;
   for (const auto& entry : std::filesystem::directory_iterator(BACKSTOP_SOURCE_DIR "/config")) {
+    if (entry.path().extension() != ".yaml") continue;
     std::ifstream file(entry.path());
     const auto settings = load({entry.path(), {std::istreambuf_iterator<char>(file), {}}}, every_variable);
     ASSERT_TRUE(settings) << settings.error().message;

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <random>
 
 #include "backstop/core/text.hpp"
@@ -117,9 +119,7 @@ TEST(Mistakes, InAProviderNeverShowASecret) {
 TEST(Mistakes, AliasesCannotExhaustMemory) {
   std::string text = "x-0: &a0 [1, 1]\n";
   for (int level = 1; level < 25; ++level) {
-    const std::string below = "*a" + std::to_string(level - 1);
-    text +=
-        "x-" + std::to_string(level) + ": &a" + std::to_string(level) + " [" + below + ", " + below + "]\n";
+    text += fmt::format("x-{0}: &a{0} [*a{1}, *a{1}]\n", level, level - 1);
   }
   EXPECT_THAT(refusal(text), ::testing::HasSubstr("too many values"));
 }
@@ -147,6 +147,11 @@ std::string widened(std::string_view mark, std::size_t width, std::size_t place)
 }
 
 TEST(Spellings, OfOneFileGiveOneResult) {
+  std::string as_json = R"({
+  "providers": {"a": {"type": "openai", "api_key": "${KEY}", "base_url": "http://host/v1"}},
+  "routes": {"r": {"chain": ["a/x"], "attempts": 2, "timeouts": {"attempt": "20s"}}}
+})";
+  replace_all(as_json, "  ", "\t");
   const std::vector<std::string> variants{
       "\uFEFF" + clean_file,
       "---\n" + clean_file + "...\n",
@@ -167,10 +172,7 @@ TEST(Spellings, OfOneFileGiveOneResult) {
       edited("/v1", "/v1/"),
       "x-a: &a {attempts: 9, timeouts: {attempt: 20s}}\nx-b: &b {timeouts: {attempt: 1s}}\n" +
           edited("timeouts: {attempt: 20s}", "<<: [*a, *b]"),
-      "{\n\t\"providers\": {\"a\": {\"type\": \"openai\", \"api_key\": \"${KEY}\", \"base_url\": "
-      "\"http://host/v1\"}},\n"
-      "\t\"routes\": {\"r\": {\"chain\": [\"a/x\"], \"attempts\": 2, \"timeouts\": {\"attempt\": "
-      "\"20s\"}}}\n}",
+      as_json,
   };
   for (const std::string& text : variants) {
     ASSERT_EQ(refusal(text, awkward_key), "accepted") << text;

@@ -58,7 +58,7 @@ TEST_F(TokenKeeperTest, AsksOnceForAllThreadsAndAnswersEachOnItsOwn) {
 
 TEST_F(TokenKeeperTest, RenewsAheadOfTimeAndOutlastsAFailedRenewal) {
   EXPECT_FALSE(keeper->ready(loop));
-  keeper->when_ready(loop, [](auto) {});
+  keeper->when_ready(loop, [](const auto&) {});
   answer("first");
   now += 54min;
   EXPECT_TRUE(keeper->ready(loop));
@@ -84,11 +84,11 @@ TEST_F(TokenKeeperTest, RenewsAheadOfTimeAndOutlastsAFailedRenewal) {
 }
 
 TEST_F(TokenKeeperTest, ManyRefusalsOfOneTokenCostOneRenewal) {
-  keeper->when_ready(loop, [](auto) {});
+  keeper->when_ready(loop, [](const auto&) {});
   answer("revoked");
   keeper->renew();
   EXPECT_FALSE(keeper->ready(loop));
-  keeper->when_ready(loop, [](auto) {});
+  keeper->when_ready(loop, [](const auto&) {});
   answer("new");
   keeper->renew();
   EXPECT_TRUE(keeper->ready(loop));
@@ -103,7 +103,7 @@ TEST_F(TokenKeeperTest, TellsWaitersOfAFailureAndAsksAgainForTheNext) {
   run_what_was_posted();
   ASSERT_TRUE(heard);
   EXPECT_EQ(heard->kind, FailureKind::auth);
-  keeper->when_ready(loop, [](auto) {});
+  keeper->when_ready(loop, [](const auto&) {});
   EXPECT_EQ(asked.size(), 2);
 }
 
