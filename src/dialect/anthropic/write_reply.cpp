@@ -64,15 +64,12 @@ void write_stop_reason(json::Writer& out, const Choice& choice, Id origin) {
 }
 
 void write_usage(json::Writer& out, const Usage& usage) {
-  out.key("usage").begin_object();
-  out.key("input_tokens")
-      .integer(std::max<std::int64_t>(usage.input - usage.cached - usage.cache_written, 0));
-  out.key("cache_creation_input_tokens").integer(usage.cache_written);
-  out.key("cache_read_input_tokens")
-      .integer(usage.cached)
-      .key("output_tokens")
-      .integer(usage.output)
-      .end_object();
+  // Some providers report more cached tokens than input, and the three counts here must add up to the input.
+  const std::int64_t read = std::min(usage.cached, usage.input);
+  const std::int64_t written = std::min(usage.cache_written, usage.input - read);
+  out.key("usage").begin_object().key("input_tokens").integer(usage.input - read - written);
+  out.key("cache_creation_input_tokens").integer(written).key("cache_read_input_tokens").integer(read);
+  out.key("output_tokens").integer(usage.output).end_object();
 }
 
 // Up to the items of its content.

@@ -59,7 +59,8 @@ void edit_tools(const RequestView& request, const Changes& changes, std::string_
 
 void add_to_content(json::Value content, std::string_view text, bool at_end, std::string_view part_type,
                     json::Splice& splice) {
-  const json::Value own = at_end || content.is_string() ? content : content.at(0)["text"];
+  const json::Value first_part = content.is_object() ? content : content.at(0);
+  const json::Value own = at_end || content.is_string() ? content : first_part["text"];
   if (own.is_string()) {
     const std::string quoted = json::quote(text);
     const std::string_view first = at_end ? own.raw() : quoted;

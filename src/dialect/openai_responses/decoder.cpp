@@ -136,8 +136,14 @@ class ResponseDecoder final : public BasicDecoder {
     if (!part.has_text) {
       add(part, whole);
     } else if (whole.is_string() && (part.kind == PartKind::text || part.kind == PartKind::call)) {
-      // A caller reads either the deltas or this, and only the deltas are inspected.
-      contradicted_ |= trim(whole.str()) != trim(part.text);
+      if (whole.str().size() > part.text.size() && whole.str().starts_with(part.text)) {
+        emit_delta(part.number, part.kind).text = whole.str().substr(part.text.size());
+        part.text = whole.str();
+      }
+      // A caller reads either the deltas or this, and only the deltas are held to a schema.
+      const std::string_view text = trim(part.text);
+      const bool is_data = part.kind == PartKind::call || text.starts_with('{') || text.starts_with('[');
+      contradicted_ |= is_data && text != trim(whole.str());
       Event& event = emit_delta(part.number, part.kind, whole);
       event.kind = Event::Kind::restated;
     }
