@@ -1,0 +1,107 @@
+// The figures that Backstop is held to: CPU beside nginx, memory, start-up and added latency.
+import { randomBytes } from "node:crypto";
+import { readFileSync } from "node:fs";
+import { sleep } from "../support/wait.mjs";
+import { answerIn, chat, ticketSchema } from "./inputs.mjs";
+import { compare, cpuCells, cpuHeadings, load, median, post, table } from "./measure.mjs";
+import { startBackstop, startNginx, startSimulator } from "./processes.mjs";
+
+const path = "/v1/chat/completions";
+const streamOf = (events, pace) => ({ ...chat(`canned-stream-${events}-${pace}`, 1024), stream: true });
+
+const inFrontOf = (simulator) =>
+  startBackstop({
+    providers: {
+      openai: { type: "openai", base_url: `${simulator.url}/v1`, api_key: "benchmark-key" },
+      gemini: { type: "gemini", base_url: simulator.url, api_key: "benchmark-key" },
+    },
+    routes: { "canned-ticket": { chain: ["gemini/canned-ticket"] }, "canned-*": { chain: ["openai/*"] } },
+  });
+
+async function withServers(use, nginxOptions) {
+  const simulator = await startSimulator();
+  const servers = { simulator, nginx: await startNginx(simulator, nginxOptions), backstop: await inFrontOf(simulator) };
+  await use(servers);
+  for (const server of Object.values(servers)) await server.stop();
+}
+
+export async function headline() {
+  const row = table("Work", ...cpuHeadings, "Target");
+  const structured = { ...chat("canned-ticket", 560), response_format: answerIn(ticketSchema) };
+  for (const [name, target, work] of [
+    ["1 KB chat, same dialect", 1.1, { body: chat("canned-plain", 1024) }],
+    ["100 KB chat of 100 turns", 1.5, { body: chat("canned-plain", 102_400, 100) }],
+    ["1 KB structured call, OpenAI to Gemini", 2, { body: structured }],
+    ["200-event paced stream", 1.25, { body: streamOf(200, 2), connections: 100 }],
+  ]) {
+    if (!name.includes(process.env.BENCH_ONLY ?? "")) continue;
+    await withServers(
+      async (servers) => row(name, ...cpuCells(await compare({ ...servers, work: { path, ...work }, rounds: 5, seconds: 3 })), target),
+      { stream: work.body.stream },
+    );
+  }
+}
+
+export async function footprint() {
+  const row = table("Footprint", "Measured", "Target");
+  await withServers(async ({ simulator, backstop }) => {
+    const starts = [];
+    for (let round = 0; round < 9; round++) {
+      const another = await inFrontOf(simulator);
+      starts.push(another.readyMs);
+      await another.stop();
+    }
+    row("From exec to listening", `${median(starts).toFixed(0)} ms`, "50 ms");
+    row("Resident when idle", `${backstop.residentMb().toFixed(1)} MB`, "15 MB");
+
+    // A stream takes two descriptors.
+    const descriptors = Number(readFileSync("/proc/self/limits", "utf8").match(/open files\s+(\d+)/)[1]);
+    const connections = Math.min(10_000, Math.floor(descriptors / 2) - 20);
+    const running = load(backstop, { path, body: streamOf(1000, 100), connections }, 30);
+    await sleep(27_000);
+    const resident = backstop.residentMb();
+    const metrics = await (await fetch(`${backstop.url}/metrics`)).text();
+    const open = metrics.match(/^backstop_requests_in_flight (\d+)/m)[1];
+    row(`Resident with ${open} open streams`, `${resident.toFixed(0)} MB`, "400 MB for 10,000");
+    await running;
+  });
+}
+
+export async function latency() {
+  const row = table("Path", "Requests a second", "p99, ms", "Added, ms");
+  // wrk has no fixed rate: 50 connections that each pause 10 ms on average come to 5,000 a second.
+  const lua = "function delay() return math.random(4, 15) end";
+  const work = { path, body: chat("canned-plain", 1024), connections: 50, lua };
+  await withServers(async ({ simulator, nginx, backstop }) => {
+    const paths = Object.entries({ direct: simulator, nginx, Backstop: backstop }).map(([name, server]) => ({ name, server, runs: [] }));
+    for (let round = 0; round < 5; round++) {
+      for (const { server, runs } of paths) runs.push(await load(server, work, 3));
+    }
+    const p99 = ({ runs }) => median(runs.map((result) => result.p99Ms));
+    for (const one of paths) {
+      const rate = median(one.runs.map((result) => result.perSecond));
+      row(one.name, rate.toFixed(0), p99(one).toFixed(3), (p99(one) - p99(paths[0])).toFixed(3));
+    }
+  });
+}
+
+export async function neighbours() {
+  const row = table("Beside a stream paced at 5 ms", "Longest gap, ms");
+  await withServers(async ({ backstop }) => {
+    for (const [megabytes, model] of [[0], [5, "canned-plain"], [50, "canned-plain"], [50, "gemini/canned-plain"]]) {
+      const url = `data:image/png;base64,${randomBytes(megabytes * 750_000).toString("base64")}`;
+      const body = { model, messages: [{ role: "user", content: [{ type: "image_url", image_url: { url } }] }] };
+      // Started first, since making its script would stall the reader here.
+      const large = megabytes > 0 && load(backstop, { path, body, connections: 1 }, 4);
+      await sleep(1000);
+      const events = (await post(backstop, { path, body: streamOf(500, 5) })).body.getReader();
+      let longest = 0;
+      for (let last; !(await events.read()).done; last = performance.now()) {
+        if (last) longest = Math.max(longest, performance.now() - last);
+      }
+      await large;
+      const how = model?.startsWith("gemini") ? "translated" : "same dialect";
+      row(megabytes > 0 ? `${megabytes} MB requests, ${how}` : "nothing", longest.toFixed(1));
+    }
+  });
+}
