@@ -53,7 +53,13 @@ void Attempt::start(const std::shared_ptr<void>& keeper) {
 }
 
 void Attempt::send() {
-  auto request = leg_->request_for(plan_);
+  around_.loop.work_on(around_.job.document.text().size(), self_, [this] { written_ = leg_->body_for(plan_); },
+                       [this] { send_written(); });
+}
+
+void Attempt::send_written() {
+  if (!running_) return;
+  auto request = written_ ? leg_->address(plan_, std::move(*written_)) : written_.error();
   if (request) {
     call_.start(around_.loop, std::move(*request), self_);
   } else {
@@ -184,7 +190,7 @@ void Attempt::judge_auxiliary() {
   json::Document document;
   const auto root = document.adopt(std::move(body_));
   auto body = root ? dialect::write_auxiliary_reply(job.caller.endpoint, job.request.body,
-                                                    leg_->auxiliary_target(), *root)
+                                                    leg_->auxiliary_target(plan_), *root)
                    : Error{"the reply is not JSON: " + root.error().message};
   if (!body) {
     fail_in_reply({.kind = FailureKind::unavailable, .detail = body.error().message});
@@ -197,8 +203,17 @@ void Attempt::judge_auxiliary() {
 
 void Attempt::judge_reply() {
   if (continue_generation()) return;
+  call_.cancel();
+  watchdog_.never_expire();
+  paused_ = false;
+  around_.loop.work_on(received_, self_, [this] { inspected_ = inspect::inspect(reader_.reply(), plan_.expectation); },
+                       [this] { take_finding(); });
+}
+
+void Attempt::take_finding() {
+  if (!running_) return;
   has_reply_ = true;
-  finding_ = inspect::inspect(reader_.reply(), plan_.expectation);
+  finding_ = std::move(inspected_);
   if (relay_ && !relay_->can_make(finding_.amendments, reader_.reply())) {
     finding_.amendments.clear();
     if (!finding_.failure && std::exchange(finding_.healed, false)) {

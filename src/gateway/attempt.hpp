@@ -66,6 +66,7 @@ class Attempt final : public net::CallListener {
   void on_error(const net::CallError& error) override;
 
   void send();
+  void send_written();
   bool accepted() const { return status_ / 100 == 2; }
   Duration allowed_silence() const;
   Time deadline() const;
@@ -75,6 +76,7 @@ class Attempt final : public net::CallListener {
   void judge_refusal();
   void judge_auxiliary();
   void judge_reply();
+  void take_finding();
   bool continue_generation();
   // `note` is for the log: the failure in words that are Backstop's own.
   void fail(Failure failure, std::string note);
@@ -101,6 +103,10 @@ class Attempt final : public net::CallListener {
   std::optional<Duration> retry_after_;
   std::string provider_headers_;
   std::string body_;  // of an error or an auxiliary reply; later, what the caller gets
+
+  // What a helper thread may be writing, apart from what the session may read.
+  Result<dialect::AuxiliaryCall> written_;
+  inspect::Finding inspected_;
 
   std::optional<Relay> relay_;
   inspect::ReplyReader reader_;

@@ -7,7 +7,6 @@
 
 #include "backstop/core/random.hpp"
 #include "backstop/core/text.hpp"
-#include "backstop/policy/overrides.hpp"
 
 namespace backstop::gateway {
 namespace {
@@ -55,23 +54,25 @@ Job::Job(Context given_context, Caller given_caller)
   net::append_header(caller.reply_headers, "x-backstop-request-id", record.id);
 }
 
-std::optional<Rejection> Job::read(net::Request& http) {
-  head = &http;
-  policy::Overrides overrides;
+std::optional<Rejection> Job::read_head(const net::Request& http) { head = &http;
   for (std::size_t i = 0; i < http.headers.size(); ++i) {
     const auto [name, value] = http.headers[i];
     if (name == "traceparent") record.trace_id = trace_id_in(value);
-    if (auto error = overrides.read(name, value)) return Rejection{.message = std::move(error->message)};
+    if (auto error = overrides_.read(name, value)) return Rejection{.message = std::move(error->message)};
   }
-  if (auto rejection = read_body(std::move(http.body))) return rejection;
-  if (auto rejection = route()) return rejection;
-  policies.reserve(chain.stops.size());
-  for (const policy::Stop& stop : chain.stops)
-    overrides.apply(policies.emplace_back(*stop.policy), request.stream);
-  return compile_schemas();
+  return std::nullopt;
 }
 
 std::optional<Rejection> Job::read_body(std::string body) {
+ if (auto rejection = parse(std::move(body))) return rejection;
+  if (auto rejection = route()) return rejection;
+  policies.reserve(chain.stops.size());
+  for (const policy::Stop& stop : chain.stops)
+    overrides_.apply(policies.emplace_back(*stop.policy), request.stream);
+  return compile_schemas();
+}
+
+std::optional<Rejection> Job::parse(std::string body) {
   const auto root = document.adopt(std::move(body), setup().settings.limits.nesting);
   if (!root)
     return Rejection{.message =
@@ -173,7 +174,7 @@ void Job::reject(net::Exchange& exchange, const Rejection& rejection) {
 }
 
 const Result<dialect::Conversation>& Job::conversation() {
-  if (!conversation_) conversation_ = dialect().read_conversation(request);
+  std::call_once(conversation_read_, [this] { conversation_ = dialect().read_conversation(request); });
   return *conversation_;
 }
 

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <mutex>
+
 #include "backstop/gateway/gateway.hpp"
+#include "backstop/policy/overrides.hpp"
 #include "backstop/policy/routing.hpp"
 
 namespace backstop::gateway {
@@ -11,8 +14,9 @@ struct Job {
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
 
-  // Takes the body out of `http`, which must last as long as the request is worked on.
-  std::optional<Rejection> read(net::Request& http);
+  // `http` must last as long as the request is worked on.
+  std::optional<Rejection> read_head(const net::Request& http);
+  std::optional<Rejection> read_body(std::string body);  // on any thread
 
   const Setup& setup() const { return *context.setup; }
   const dialect::CallerDialect& dialect() const { return dialect::caller_dialect(caller.endpoint.dialect); }
@@ -45,11 +49,15 @@ struct Job {
   bool sent_callers_key = false;
 
  private:
-  std::optional<Rejection> read_body(std::string body);
+  std::optional<Rejection> parse(std::string body);
   std::optional<Rejection> compile_schemas();
 
+  policy::Overrides overrides_;
+  std::once_flag conversation_read_;
   std::optional<Result<dialect::Conversation>> conversation_;
 };
+
+inline constexpr int caller_hung_up = 499;  // the status in the log, as nginx has it
 
 // The type of provider that the caller's SDK was made for.
 config::ProviderType own_type(const dialect::Endpoint& endpoint);

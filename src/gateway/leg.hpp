@@ -29,7 +29,7 @@ class Leg {
   provider::Provider& provider() const { return *upstream_.provider; }
   dialect::Id dialect() const { return dialect_; }
   bool native() const { return dialect_ == job_.caller.endpoint.dialect; }
-  dialect::AuxiliaryTarget auxiliary_target() const;
+  dialect::AuxiliaryTarget auxiliary_target(const Plan& plan) const;
 
   bool admit(Time now) { return state_->lock()->circuit.admit(now, policy().breaker); }
   bool within_budget(Time now) const;
@@ -38,7 +38,8 @@ class Leg {
   Plan plan(const policy::Step& step, const std::optional<dialect::Changes::Repair>& repair, bool calls_only,
             Time now);
   // An error says why this target cannot honour the request.
-  Result<net::Outgoing> request_for(const Plan& plan) const;
+  Result<dialect::AuxiliaryCall> body_for(const Plan& plan) const;  // on any thread
+  Result<net::Outgoing> address(const Plan& plan, dialect::AuxiliaryCall call) const;
 
   void on_answer();  // the target is alive, and took the request
   // The target failed before any reply could be judged. Fills in what can be done about that.
@@ -49,7 +50,7 @@ class Leg {
   void plan_schemas(Plan& plan) const;
   void plan_nonce(Plan& plan);
   void plan_stream(Plan& plan) const;
-  Result<dialect::AuxiliaryCall> body_for(const Plan& plan) const;
+  
   void feed_circuit(const Failure& failure, policy::Setback& setback, Time now);
   bool has_other_key(const Plan& plan, const Failure& failure, Time now);
 

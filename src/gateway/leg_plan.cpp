@@ -32,8 +32,8 @@ Leg::Leg(Job& job, std::size_t stop)
   forms_.recall(facts.value);
 }
 
-dialect::AuxiliaryTarget Leg::auxiliary_target() const {
-  return {dialect_, settings().type == config::ProviderType::vertex, where().model, quirks_};
+dialect::AuxiliaryTarget Leg::auxiliary_target(const Plan& plan) const {
+  return {dialect_, settings().type == config::ProviderType::vertex, where().model, plan.changes.quirks};
 }
 
 Plan Leg::plan(const policy::Step& step, const std::optional<dialect::Changes::Repair>& repair,
@@ -127,7 +127,7 @@ void Leg::plan_stream(Plan& plan) const {
 
 Result<dialect::AuxiliaryCall> Leg::body_for(const Plan& plan) const {
   if (!job_.generates())
-    return dialect::write_auxiliary_call(job_.caller.endpoint, job_.request.body, auxiliary_target());
+    return dialect::write_auxiliary_call(job_.caller.endpoint, job_.request.body, auxiliary_target(plan));
   dialect::AuxiliaryCall call;
   if (native()) {
     job_.dialect().edit_request(job_.request, plan.changes, call.body);
@@ -141,7 +141,7 @@ Result<dialect::AuxiliaryCall> Leg::body_for(const Plan& plan) const {
   return call;
 }
 
-Result<net::Outgoing> Leg::request_for(const Plan& plan) const {
+Result<net::Outgoing> Leg::address(const Plan& plan, dialect::AuxiliaryCall call) const {
   if (settings().passthrough_key) {
     // The caller's credential was meant for one provider, which can only be the first that takes it.
     for (const policy::Stop& stop : job_.chain.stops) {
@@ -152,13 +152,12 @@ Result<net::Outgoing> Leg::request_for(const Plan& plan) const {
     }
     job_.sent_callers_key = true;
   }
-  auto call = body_for(plan);
-  if (!call) return call.error();
+  
   const std::string_view caller_key =
       settings().passthrough_key ? std::string_view(job_.caller.provider_key) : "";
   auto outgoing = provider().address({job_.caller.endpoint, *job_.head, dialect_, where().model,
-                                      plan.changes.stream, call->verb, plan.key, caller_key},
-                                     std::move(call->body));
+                                      plan.changes.stream, call.verb, plan.key, caller_key},
+                                     std::move(call.body));
   if (outgoing) {
     outgoing->connect_timeout = policy().timeouts.connect;
     outgoing->may_resend = !job_.request.side_effects || policy().replay;

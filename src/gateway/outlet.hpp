@@ -13,6 +13,8 @@ class Outlet {
   void keep_alive_every(Duration interval, std::weak_ptr<void> owner);
   void abandon();  // the caller has gone
 
+  bool abandoned() const { return exchange_ == nullptr; }
+
   // Events are written to buffer(), and leave with the next flush.
   dialect::StreamWriter& writer();
   std::string& buffer() { return buffer_; }

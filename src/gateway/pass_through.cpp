@@ -124,7 +124,7 @@ class PassThrough final : public net::Responder,
   void on_hangup() override {
     finish();
     attempt().cancelled = true;
-    log(499);
+    log(caller_hung_up);
   }
 
   void fail(FailureKind kind, const std::string& cause) {

@@ -15,11 +15,27 @@ Session::Session(const Context& context, net::Exchange& exchange, Caller caller)
       timer_(loop_) {}
 
 void Session::run(net::Exchange& exchange) {
-  if (const auto rejection = job_.read(exchange.request())) {
+  if (const auto rejection = job_.read_head(exchange.request())) {
     job_.reject(exchange, *rejection);
     return;
   }
   exchange.attach(shared_from_this());
+  std::string& body = exchange.request().body;
+  const std::size_t size = body.size();
+  loop_.work_on(size, weak_from_this(),
+                [this, taken = std::move(body)]() mutable { rejection_ = job_.read_body(std::move(taken)); },
+                [this, &exchange] { begin(exchange); });
+}
+
+void Session::begin(net::Exchange& exchange) {
+  if (outlet_.abandoned()) {
+    job_.log(caller_hung_up);
+    return;
+  }
+  if (rejection_) {
+    job_.reject(exchange, *rejection_);
+    return;
+  }
   if (job_.request.stream) outlet_.keep_alive_every(job_.policies.front().keep_alive, weak_from_this());
   course_.emplace(job_.policies, job_.start, job_.request.side_effects);
   make_attempt(job_.start);
@@ -183,10 +199,10 @@ void Session::fail(bool of_last_attempt) {
 }
 
 void Session::on_hangup() {
-  constexpr int caller_hung_up = 499;
+  
   cancel_all_but(nullptr, Clock::now());
   outlet_.abandon();
-  job_.log(caller_hung_up);
+ if (course_) job_.log(caller_hung_up);  // else the body is still being read, and begin() does it
 }
 
 void Session::cancel_all_but(const Attempt* spared, Time now) {

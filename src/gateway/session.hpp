@@ -20,6 +20,7 @@ class Session final : public net::Responder,
   void on_output(Attempt& attempt) override;
   void on_finished(Attempt& attempt) override;
 
+  void begin(net::Exchange& exchange);
   void make_attempt(Time now);
   void hedge();
   void commit(Attempt& attempt, Time now);
@@ -36,6 +37,7 @@ class Session final : public net::Responder,
   Job job_;
   Outlet outlet_;
   History history_;
+  std::optional<Rejection> rejection_;
   std::optional<policy::Course> course_;
   net::Timer timer_;  // for a backoff or a hedge
 

@@ -5,6 +5,7 @@
 #include <boost/asio/post.hpp>
 #include <boost/asio/signal_set.hpp>
 #include <boost/asio/steady_timer.hpp>
+#include <boost/asio/thread_pool.hpp>
 #include <list>
 #include <optional>
 
@@ -43,6 +44,7 @@ struct Loop::Core {
   asio::steady_timer alarm{io};  // one for all timers
   Time alarm_time = Time::max();
   std::optional<asio::signal_set> signals;
+  std::optional<asio::thread_pool> helper;  // started on first need
 };
 
 }  // namespace backstop::net

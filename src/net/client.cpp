@@ -97,11 +97,14 @@ class ClientConnection final : public Wire {
         .append(pool_.authority)
         .append("\r\n");
     head_ += request.headers;
-    if (!request.body.empty() || request.method != "GET") {
-      head_.append("Content-Length: ").append(fmt::format_int(request.body.size()).c_str()).append("\r\n");
+    const auto& large_body = call_->large_body_;
+    const std::size_t length = large_body ? large_body->size() : request.body.size();
+    if (length > 0 || request.method != "GET") {
+      head_.append("Content-Length: ").append(fmt::format_int(length).c_str()).append("\r\n");
     }
     head_ += "\r\n";
     send({head_, request.body});
+    if (large_body) send_shared(large_body);
   }
 
   void await_head() {
@@ -133,7 +136,7 @@ class ClientConnection final : public Wire {
         complete(input.empty() && unsent() == 0 && reader_.head().keep_alive);
         return;
       } else if (listening() && step == HttpReader::Step::head) {
-        std::string().swap(call_->request_.body);
+        call_->free_body();
         listener->on_head(status, reply_.headers);
       } else if (listening()) {
         listener->on_body(reader_.body());
@@ -217,13 +220,19 @@ std::string Origin::authority() const {
 void Call::start(Loop& loop, Outgoing request, std::weak_ptr<CallListener> listener) {
   cancel();
   request_ = std::move(request);
+  if (request_.body.size() > Loop::most_bytes_inline) large_body_ = std::make_shared<std::string>(std::exchange(request_.body, {}));
   listener_ = std::move(listener);
   ClientConnection::carry(*this, loop, pool_for(loop, request_.origin), request_.may_resend);
 }
 
 void Call::cancel() {
   if (const auto connection = std::exchange(connection_, nullptr)) connection->cancel();
+  free_body();
+}
+
+void Call::free_body() {
   std::string().swap(request_.body);
+  large_body_.reset();
 }
 
 void Call::release() {

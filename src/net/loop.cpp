@@ -20,6 +20,7 @@ void await_signal(asio::signal_set& signals, std::function<void(int)> handler) {
 Loop::Loop() : core_(std::make_unique<Core>()) {}
 
 Loop::~Loop() {
+  core_->helper.reset();
   while (!core_->timers.empty()) core_->timers.begin()->second->cancel();
 }
 
@@ -31,6 +32,14 @@ void Loop::run() {
 void Loop::stop() { core_->io.stop(); }
 
 void Loop::post(std::function<void()> work) { asio::post(core_->io, std::move(work)); }
+
+void Loop::offload(std::function<void()> work, std::function<void()> then) {
+  if (!core_->helper) core_->helper.emplace(1);
+  asio::post(*core_->helper, [this, work = std::move(work), then = std::move(then)]() mutable {
+    work();
+    post(std::exchange(then, nullptr));  // what it owns must be let go on the loop's thread
+  });
+}
 
 void Loop::on_signals(const std::vector<int>& signals, std::function<void(int)> handler) {
   asio::signal_set& set = core_->signals.emplace(core_->io);

@@ -94,9 +94,7 @@ void ServerConnection::on_head() {
   }
   const std::uint64_t length = reader_.head().content_length.value_or(0);
   if (!admits(length)) return;
-  // A length that is merely claimed gets little: the buffer grows as the bytes come.
-  constexpr std::uint64_t most_reserved = 16 * 1024 * 1024;
-  if (length > 0) request_.body.reserve(std::min(length, most_reserved) + json::padding);
+  announced_ = length;
   if (reader_.head().http11 && equals_ignoring_case(request_.headers.get("expect"), "100-continue")) {
     send({"HTTP/1.1 100 Continue\r\n\r\n"});
   }
@@ -106,7 +104,14 @@ void ServerConnection::on_body(std::string_view piece) {
   if (!admits(piece.size())) return;
   charged_bytes_ += piece.size();
   load_->bytes += piece.size();
-  request_.body += piece;
+  std::string& body = request_.body;
+  if (body.capacity() < body.size() + piece.size() + json::padding) {
+    // A length that is merely claimed gets little room; one that is being honoured gets it all, in one step.
+    constexpr std::uint64_t room_on_trust = 256 * 1024;
+    const std::uint64_t expected = body.empty() ? std::min(announced_, room_on_trust) : announced_;
+    body.reserve(std::max<std::uint64_t>(expected, body.size() + piece.size()) + json::padding);
+  }
+  body += piece;
 }
 
 bool ServerConnection::admits(std::uint64_t more_bytes) {

@@ -71,6 +71,7 @@ class ServerConnection final : public Wire, public Exchange {
   std::string head_;
   State state_ = State::idle;
   bool counted_ = false;
+  std::uint64_t announced_ = 0;  // by Content-Length
   std::size_t charged_bytes_ = 0;
   bool keep_alive_ = true;
   bool peer_finished_ = false;  // it will send no more

@@ -75,7 +75,7 @@ void Wire::offer_unused() {
 
 void Wire::send(const Pieces& pieces) {
   if (closed_) return;
-  const bool idle = sending_.empty();
+  const bool idle = unsent_ == 0;
   std::size_t written = 0;
   if (idle && !tls_) {
     // Nearly always the kernel takes it all, and nothing is copied. An error shows again in write().
@@ -89,12 +89,22 @@ void Wire::send(const Pieces& pieces) {
     const std::size_t skipped = std::min(written, piece.size());
     written -= skipped;
     if (skipped < piece.size()) queued_ += piece.substr(skipped);
+    unsent_ += piece.size() - skipped;
   }
-  if (idle && !queued_.empty()) write();
+  if (idle && unsent_ > 0) write();
+}
+
+void Wire::send_shared(std::shared_ptr<const std::string> bytes) {
+  const bool idle = unsent_ == 0;
+  unsent_ += bytes->size();
+  shared_ = std::move(bytes);
+  if (idle) write();
 }
 
 void Wire::write() {
-  if (sending_.empty()) sending_.swap(queued_);
+  if (!sending_) {
+    sending_ = queued_.empty() ? std::exchange(shared_, nullptr) : std::make_shared<std::string>(std::exchange(queued_, {}));
+  }
   auto handler = [this, self = shared_from_this()](error_code error, std::size_t size) {
     if (closed_) return;
     if (error) {
@@ -102,17 +112,17 @@ void Wire::write() {
       return;
     }
     sent_ += size;
-    if (sent_ == sending_.size()) {
-      std::string().swap(sending_);
+    unsent_ -= size;
+ if (sent_ == sending_->size()) { sending_.reset();
       sent_ = 0;
     }
     if (unsent() > 0) write();
     on_written();
   };
   if (tls_) {
-    tls_->async_write_some(asio::buffer(sending_) + sent_, std::move(handler));
+    tls_->async_write_some(asio::buffer(*sending_) + sent_, std::move(handler));
   } else {
-    socket_.async_write_some(asio::buffer(sending_) + sent_, std::move(handler));
+    socket_.async_write_some(asio::buffer(*sending_) + sent_, std::move(handler));
   }
 }
 

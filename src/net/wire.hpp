@@ -37,7 +37,9 @@ class Wire : public std::enable_shared_from_this<Wire> {
 
   using Pieces = std::array<std::string_view, 4>;
   void send(const Pieces& pieces);
-  std::size_t unsent() const { return sending_.size() - sent_ + queued_.size(); }
+  // For a body too large to copy. Nothing more may be sent until it has left.
+  void send_shared(std::shared_ptr<const std::string> bytes);
+  std::size_t unsent() const { return unsent_; }
 
   void expire_in(Duration duration);
   void never_expire() { watchdog_.never_expire(); }
@@ -59,9 +61,12 @@ class Wire : public std::enable_shared_from_this<Wire> {
   bool reading_ = false;
   bool wants_input_ = true;
 
-  std::string sending_;
-  std::size_t sent_ = 0;
+  // In the order in which they leave.
+  std::shared_ptr<const std::string> sending_;
   std::string queued_;
+  std::shared_ptr<const std::string> shared_;
+  std::size_t sent_ = 0;  // of sending_
+  std::size_t unsent_ = 0;
 
   Watchdog watchdog_;
   bool watched_ = false;

@@ -79,7 +79,10 @@ class Call {
 
  private:
   friend class ClientConnection;
+  void free_body();
+
   Outgoing request_;
+  std::shared_ptr<const std::string> large_body_;  // in place of the request's, shared with the socket's queue
   std::weak_ptr<CallListener> listener_;
   std::shared_ptr<ClientConnection> connection_;
 };
