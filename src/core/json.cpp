@@ -78,11 +78,10 @@ const char* fault_of(simdjson::error_code code) {
 // Walks simdjson's On-Demand parser over the whole text, and notes where each value lies.
 class TreeBuilder {
  public:
-  TreeBuilder(Document& document, ondemand::parser& parser, std::size_t max_depth)
-      : document_(document),
+  TreeBuilder(Document& document, ondemand::parser& parser, std::size_t max_depth, std::size_t max_values) : document_(document),
         nodes_(document.nodes_),
         parser_(parser),
-        max_depth_(max_depth),
+        max_depth_(max_depth), max_values_(max_values),
         at_(document.text_.data()),
         end_(at_ + document.text_.size()) {}
 
@@ -116,6 +115,7 @@ class TreeBuilder {
   template <class Source>
   bool add(Source& source, std::string_view key, std::size_t depth) {
     const char first = next_character();
+ if (nodes_.size() == max_values_) return fail(fmt::format("it holds more than {} values", max_values_));
     if (first != '{' && first != '[') {
       std::string_view token;
       if (simdjson::simdjson_result<std::string_view>(source.raw_json_token()).get(token))
@@ -232,6 +232,7 @@ class TreeBuilder {
   std::vector<Node>& nodes_;
   ondemand::parser& parser_;
   std::size_t max_depth_;
+ std::size_t max_values_;
   const char* at_;
   const char* end_;
   std::uint8_t* unescaped_end_ = nullptr;
@@ -242,13 +243,13 @@ Result<Value> Document::parse(std::string_view text, std::size_t max_depth) {
   text_.clear();
   if (text_.capacity() < text.size() + padding) text_.reserve(text.size() + padding);
   text_.append(text);
-  return build(max_depth);
+  return build(max_depth, default_max_values);
 }
 
-Result<Value> Document::adopt(std::string&& text, std::size_t max_depth) {
+Result<Value> Document::adopt(std::string&& text, std::size_t max_depth, std::size_t max_values) {
   text_ = std::move(text);
   if (text_.capacity() < text_.size() + padding) text_.reserve(text_.size() + padding);
-  return build(max_depth);
+  return build(max_depth, max_values);
 }
 
 std::string Document::release_text() {
@@ -256,7 +257,7 @@ std::string Document::release_text() {
   return std::exchange(text_, {});
 }
 
-Result<Value> Document::build(std::size_t max_depth) {
+Result<Value> Document::build(std::size_t max_depth, std::size_t max_values) {
   // A parser keeps buffers several times the size of its largest text, so a large text gets its own.
   constexpr std::size_t largest_for_shared_parser = 2 * 1024 * 1024;
   thread_local ondemand::parser shared_parser;
@@ -265,7 +266,7 @@ Result<Value> Document::build(std::size_t max_depth) {
 
   nodes_.clear();
   nodes_.reserve(std::min<std::size_t>(16 + text_.size() / 32, 512));
-  if (auto error = TreeBuilder(*this, parser, max_depth).run()) {
+  if (auto error = TreeBuilder(*this, parser, max_depth, max_values).run()) {
     nodes_.clear();
     return std::move(*error);
   }

@@ -73,7 +73,10 @@ std::optional<Rejection> Job::read_body(std::string body) {
 }
 
 std::optional<Rejection> Job::parse(std::string body) {
-  const auto root = document.adopt(std::move(body), setup().settings.limits.nesting);
+  const config::Limits& limits = setup().settings.limits;
+  // So that the tree of a request is no larger than the largest body.
+  const std::size_t most_values = std::max(limits.body, config::Limits().body) / sizeof(json::Node);
+  const auto root = document.adopt(std::move(body), limits.nesting, most_values);
   if (!root)
     return Rejection{.message =
                          fmt::format("The request body cannot be read as JSON: {}.", root.error().message)};

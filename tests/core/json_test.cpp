@@ -89,6 +89,12 @@ TEST(Json, BoundsNesting) {
   EXPECT_THAT(deep.error().message, HasSubstr("deeper than 256"));
 }
 
+TEST(Json, BoundsTheNumberOfValues) {
+  Document document;
+  EXPECT_TRUE(document.adopt("[1,2]", 9, 3));
+  EXPECT_THAT(document.adopt("[1,2,3]", 9, 3).error().message, HasSubstr("more than 3 values"));
+}
+
 TEST(Json, AnyTextSurvivesQuoting) {
   std::mt19937 random(1);
   const std::vector<std::string> pieces{"\"",   "\\", "\n", std::string(1, '\0'),

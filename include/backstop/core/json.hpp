@@ -97,6 +97,8 @@ class Value {
 };
 
 inline constexpr std::size_t default_max_depth = 256;
+// A node can be thirty times the size of its text, so their number has a limit of its own.
+inline constexpr std::size_t default_max_values = 8 * 1024 * 1024;
 // Spare capacity that lets Document::adopt take a string without copying it.
 inline constexpr std::size_t padding = 64;
 
@@ -105,7 +107,7 @@ class Document {
  public:
   // Each gives the root, or says what is wrong and where. Parsing again reuses the memory.
   Result<Value> parse(std::string_view text, std::size_t max_depth = default_max_depth);
-  Result<Value> adopt(std::string&& text, std::size_t max_depth = default_max_depth);
+  Result<Value> adopt(std::string&& text, std::size_t max_depth = default_max_depth, std::size_t max_values = default_max_values);
 
   Value root() const { return nodes_.empty() ? Value() : Value(nodes_.data()); }  // missing after an error
   std::string_view text() const { return text_; }
@@ -113,7 +115,7 @@ class Document {
 
  private:
   friend class TreeBuilder;
-  Result<Value> build(std::size_t max_depth);
+  Result<Value> build(std::size_t max_depth, std::size_t max_values);
 
   std::string text_;
   std::vector<Node> nodes_;
