@@ -50,8 +50,6 @@ backstop_layer(simulator backstop_net)
 backstop_layer(server backstop_gateway)
 backstop_layer(cli backstop_server backstop_simulator CLI11::CLI11)
 
-if(EXISTS ${PROJECT_SOURCE_DIR}/src/main.cpp)
 add_executable(backstop src/main.cpp)
 target_link_libraries(backstop PRIVATE backstop_cli)
 include(cmake/Package.cmake)
-endif()

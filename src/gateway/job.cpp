@@ -54,9 +54,11 @@ Job::Job(Context given_context, Caller given_caller)
   net::append_header(caller.reply_headers, "x-backstop-request-id", record.id);
 }
 
-std::optional<Rejection> Job::read_head(const net::Request& http) { head = &http;
+std::optional<Rejection> Job::read_head(const net::Request& http) {
+  head = &http;
   for (std::size_t i = 0; i < http.headers.size(); ++i) {
     const auto [name, value] = http.headers[i];
+    if (name == "user-agent") from_vercel_sdk_ = contains(value, "ai-sdk/");
     if (name == "traceparent") record.trace_id = trace_id_in(value);
     if (auto error = overrides_.read(name, value)) return Rejection{.message = std::move(error->message)};
   }
@@ -64,7 +66,7 @@ std::optional<Rejection> Job::read_head(const net::Request& http) { head = &http
 }
 
 std::optional<Rejection> Job::read_body(std::string body) {
- if (auto rejection = parse(std::move(body))) return rejection;
+  if (auto rejection = parse(std::move(body))) return rejection;
   if (auto rejection = route()) return rejection;
   policies.reserve(chain.stops.size());
   for (const policy::Stop& stop : chain.stops)
@@ -93,6 +95,7 @@ std::optional<Rejection> Job::parse(std::string body) {
   if (!endpoint.model.empty()) request.model = endpoint.model;
   request.stream = request.stream || endpoint.stream;
   request.stream_as_array = endpoint.stream_as_array;
+  request.refers_to_items = request.refers_to_items || from_vercel_sdk_;
   record.stream = request.stream;
   return std::nullopt;
 }

@@ -53,6 +53,7 @@ struct Job {
   std::optional<Rejection> compile_schemas();
 
   policy::Overrides overrides_;
+  bool from_vercel_sdk_ = false;
   std::once_flag conversation_read_;
   std::optional<Result<dialect::Conversation>> conversation_;
 };

@@ -68,18 +68,20 @@ void Relay::on_frame(const Frame& frame, std::span<const Event> events, dialect:
 bool Relay::must_wait(std::span<const Event> events, const dialect::Reply& reply) {
   if (!options_.live || in_tail_) return true;
   bool has_content = false;
+  bool finishes = false;
   bool suspect = false;
   for (const Event& event : events) {
-    // A finish waits too, since an error can still follow it.
+    // An error can still follow a finish, so that waits for the end, or for more content.
     const bool continues = !options_.native && event.finish == dialect::Finish::paused;
-    if ((event.kind == Event::Kind::finish && !continues) || event.kind == Event::Kind::end) in_tail_ = true;
+    finishes =
+        finishes || (event.kind == Event::Kind::finish && !continues) || event.kind == Event::Kind::end;
     if (event.kind != Event::Kind::delta) continue;
     if (event.part_kind == PartKind::call) in_tail_ = true;
     const bool shows = options_.native || event.part_kind != PartKind::opaque;
     has_content = has_content || (shows && !trim(event.text).empty());
     suspect = suspect || (!options_.nonce.empty() && may_be_nonce(event, reply));
   }
-  return in_tail_ || suspect || (!has_content && (!committed_ || behind_));
+  return in_tail_ || finishes || suspect || (!has_content && (!committed_ || behind_));
 }
 
 // A model can repeat the nonce, a few characters to a frame.

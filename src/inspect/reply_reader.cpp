@@ -111,14 +111,18 @@ void ReplyReader::apply_events() {
     event.usage.output += earlier_usage_.output;
     event.usage.reasoning += earlier_usage_.reasoning;
     reply_.apply(event);
-    if (event.kind == Kind::delta && !(event.text.empty() && event.name.empty() && event.signature.empty())) {
-      progressed_ = true;
-      steady_ = event.part_kind == dialect::PartKind::text && (steady_ || !trim(event.text).empty());
-    } else if (event.kind == Kind::part_end || event.kind == Kind::finish) {
+    if (event.kind == Kind::part_end || event.kind == Kind::finish) {
       progressed_ = true;
       steady_ = event.kind == Kind::finish;
-    } else if (event.kind == Kind::delta && event.part_kind != dialect::PartKind::text) {
-      steady_ = false;
+    } else if (event.kind == Kind::delta) {
+      // An empty delta only opens a part, except that a built-in tool shows its progress so.
+      const bool is_empty = event.text.empty() && event.name.empty() && event.signature.empty();
+      progressed_ = progressed_ || !is_empty || event.part_kind == dialect::PartKind::opaque;
+      if (event.part_kind != dialect::PartKind::text) {
+        steady_ = false;
+      } else if (!trim(event.text).empty()) {
+        steady_ = true;
+      }
     }
   }
 }
