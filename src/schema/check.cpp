@@ -89,8 +89,8 @@ Verdict check(std::string_view output, const Schema* schema, const Cleaned* sent
   const Reshaping* reshaping = sent == nullptr ? nullptr : sent->reshaping.get();
   Verdict verdict = judge(document.root(), schema, reshaping);
 
-  const bool may_stay_a_string = schema != nullptr || verdict.replacement;
-  if (document.root().is_string() && (verdict.status != Verdict::Status::valid || !may_stay_a_string)) {
+  const bool json_mode = schema == nullptr && sent == nullptr;
+  if (document.root().is_string() && (verdict.status != Verdict::Status::valid || json_mode)) {
     json::Document inner;
     if (auto decoded = decoded_container(document.root()); decoded && inner.adopt(std::move(*decoded))) {
       return as_healed(judge(inner.root(), schema, reshaping), inner);

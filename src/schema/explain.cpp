@@ -248,8 +248,11 @@ class Explainer {
     return result;
   }
 
-  static const Rule* fixed_value(const Node& schema) {
-    for (const Node* part : conjuncts({&schema})) {
+  const Rule* fixed_value(const Node& schema) {
+    if (run_.budget.exhausted()) return nullptr;
+    const Nodes parts = conjuncts({&schema});
+    run_.budget.spend(Budget::subschema_cost * parts.size());
+    for (const Node* part : parts) {
       const Rule* rule = part->rule(Keyword::enumeration);
       if (rule != nullptr && rule->names.size() + rule->others.size() == 1) return rule;
     }
@@ -265,6 +268,7 @@ class Explainer {
     Types wanted = 0;
     std::vector<std::pair<const Node*, Closeness>> candidates;
     for (const Node* branch : rule.nodes) {
+      if (run_.budget.exhausted()) return;
       const Closeness close = closeness(*branch, value);
       wanted |= close.types;
       if ((close.types & types::of(value)) != 0) candidates.emplace_back(branch, close);

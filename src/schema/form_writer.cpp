@@ -122,6 +122,9 @@ class FormWriter {
       fixed_object({box_key}, [&](std::string_view) { out_.raw(R"({"type":"string"})"); });
     } else if (shape.kind == Shape::Kind::json_text) {
       out_.key("type").string("string");
+    } else if (shape.kind == Shape::Kind::at_most_one) {
+      out_.key("type").string("array").key("items");
+      use(shape.parts.front(), false);
     } else if (shape.bare_pairs) {
       pairs(shape);
     } else if (shape.kind != Shape::Kind::any) {

@@ -58,10 +58,15 @@ bool is_time(std::string_view text) {
   return take_number(text, 2, 59) >= 0 && text.empty();
 }
 
-bool is_date(std::string_view text) { return take_date(text) && text.empty(); }
-
+// Pydantic reads a date as its midnight, and a midnight as its date.
 bool is_date_time(std::string_view text) {
-  return take_date(text) && take_any(text, "Tt _") && is_time(text);
+  return take_date(text) && (text.empty() || (take_any(text, "Tt _") && is_time(text)));
+}
+
+bool is_date(std::string_view text) {
+  if (!is_date_time(text)) return false;
+  const std::string_view time = text.substr(std::min<std::size_t>(11, text.size()));
+  return time.substr(0, time.find_first_of("Zz+-")).find_first_of("123456789") == std::string_view::npos;
 }
 
 bool is_uuid(std::string_view text) {

@@ -143,8 +143,14 @@ class Lowering {
   const Pattern* pattern_for(std::string_view source, json::Value keyword) {
     const Pattern*& known = patterns_[source];
     if (known != nullptr) return known;
-    auto pattern = Pattern::compile(source);
-    if (pattern) return known = &graph_.patterns.emplace_back(std::move(*pattern));
+    constexpr std::size_t most_pattern_bytes = 4 * 1024 * 1024;
+    Result<Pattern> pattern = pattern_bytes_ < most_pattern_bytes
+                                  ? Pattern::compile(source)
+                                  : Error{"the schema has too many large ones"};
+    if (pattern) {
+      pattern_bytes_ += pattern->bytes();
+      return known = &graph_.patterns.emplace_back(std::move(*pattern));
+    }
     graph_.give_up(*node_, keyword,
                    fmt::format("holds a regular expression that cannot be run ({}); correct or remove it",
                                pattern.error().message));
@@ -303,6 +309,7 @@ class Lowering {
   std::unordered_map<std::string_view, const Pattern*> patterns_;
   Node* node_ = nullptr;  // the one being read
   const Node* lost_pattern_ = nullptr;
+  std::size_t pattern_bytes_ = 0;
   Draft draft_ = Draft::unnamed;
 };
 

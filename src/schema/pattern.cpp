@@ -40,7 +40,8 @@ std::string_view short_category(std::string_view name) {
 // Respells what PCRE2 would read otherwise than JavaScript. What only Python or Rust knows is left as it is.
 class Respelling {
  public:
-  explicit Respelling(std::string_view source) : rest_(source) {
+  // With `short_sets`, the dot and \s keep PCRE2's meaning, which compiles to a fraction of the size.
+  Respelling(std::string_view source, bool short_sets) : rest_(source), short_sets_(short_sets) {
     while (!rest_.empty()) {
       if (take("\\")) {
         escape();
@@ -73,7 +74,7 @@ class Respelling {
   }
 
   void character() {
-    if (take(".")) {
+    if (!short_sets_ && take(".")) {
       text += R"([^\n\r\u2028\u2029])";
       return;
     }
@@ -105,9 +106,18 @@ class Respelling {
   void escape() {
     const std::string_view letter = rest_.substr(0, 1);
     if (!letter.empty() && contains("bBkpPAZz123456789", letter)) plain = false;
-    if (take("s") || take("S")) {
+    if (!short_sets_ && (take("s") || take("S"))) {
       const std::string_view set = letter == "s" ? ecma_spaces : ecma_non_spaces;
       text += in_class_ ? std::string(set) : fmt::format("[{}]", set);
+    } else if (take("x{")) {  // Rust's
+      plain = false;
+      text += "\\u{";
+    } else if (rest_.starts_with("U00") && rest_.size() > 8) {  // Python's
+      plain = false;
+      text += fmt::format("\\u{{{}}}", rest_.substr(1, 8));
+      rest_.remove_prefix(9);
+    } else if (take("Z")) {  // Python's
+      text += "\\z";
     } else if (take("v")) {
       text += R"(\u000b)";
     } else if (const std::size_t end = rest_.substr(0, 64).find('}');
@@ -133,6 +143,7 @@ class Respelling {
   }
 
   std::string_view rest_;
+  bool short_sets_;
   bool in_class_ = false;
 };
 
@@ -169,7 +180,7 @@ struct Matcher {
 }  // namespace
 
 Result<Pattern> Pattern::compile(std::string_view source) {
-  const Respelling respelled(source);
+  Respelling respelled(source, false);
   const std::unique_ptr<pcre2_compile_context, void (*)(pcre2_compile_context*)> context(
       pcre2_compile_context_create(nullptr), pcre2_compile_context_free);
   pcre2_set_compile_extra_options(context.get(), PCRE2_EXTRA_ALT_BSUX | PCRE2_EXTRA_ALLOW_SURROGATE_ESCAPES);
@@ -177,8 +188,16 @@ Result<Pattern> Pattern::compile(std::string_view source) {
                                     PCRE2_MATCH_UNSET_BACKREF | PCRE2_NEVER_BACKSLASH_C | PCRE2_AUTO_CALLOUT;
   int error = 0;
   PCRE2_SIZE offset = 0;
-  pcre2_code* code = pcre2_compile(reinterpret_cast<PCRE2_SPTR>(respelled.text.data()), respelled.text.size(),
-                                   options, &error, &offset, context.get());
+  const auto compile_respelled = [&] {
+    return pcre2_compile(reinterpret_cast<PCRE2_SPTR>(respelled.text.data()), respelled.text.size(), options,
+                         &error, &offset, context.get());
+  };
+  pcre2_code* code = compile_respelled();
+  // A counted group, as in (\S+\s*){1,500}, is compiled once for each count.
+  if (code == nullptr && error == PCRE2_ERROR_PATTERN_TOO_LARGE) {
+    respelled = Respelling(source, true);
+    code = compile_respelled();
+  }
   if (code == nullptr) {
     std::array<PCRE2_UCHAR, 160> message{};
     pcre2_get_error_message(error, message.data(), message.size());

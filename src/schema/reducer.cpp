@@ -54,7 +54,7 @@ Reducer::Reducer(const Graph& graph, const Validator& validator, const Abilities
 std::optional<Form> Reducer::run() && {
   if (effort_.depth == 0) {
     form_.root = {&form_.add(Kind::any)};
-    fill_free(*form_.root.shape, {.roots = {&graph_.root()}}, "it is too large");
+    fill_free(*form_.root.shape, {&graph_.root()}, "it is too large");
   } else {
     form_.root = slot_for({&graph_.root()}, "");
     if (!spend(0)) return std::nullopt;
@@ -100,9 +100,14 @@ Slot Reducer::slot_for(const Demand& demand) {
   Shape& shape = *(slot.shape = known.shape = &form_.add(Kind::any));
   shape.origin = demand.roots;
   for (const Node* part : own) annotate(shape.annotations, *part);
+  if (std::ranges::any_of(demand.parts,
+                          [](const Node* part) { return part->rule(Keyword::all_of) != nullptr; })) {
+    note("allOf is merged");
+  }
+  if (!share && !own.empty() && own.back()->shared) note("a $ref is written out in place");
   if (!own.empty()) shape.name = own.back()->source.key();
   if (known.open >= effort_.unroll) {
-    fill_free(shape, demand, "it is recursive");
+    fill_free(shape, demand.roots, "it is recursive");
     return slot;
   }
   ++known.open;
@@ -116,6 +121,13 @@ Slot Reducer::any_of(std::vector<Slot> slots) {
   if (slots.size() == 1) return std::move(slots.front());
   Shape& choice = form_.add(slots.empty() ? Kind::never : Kind::choice);
   choice.parts = std::move(slots);
+  if (choice.kind == Kind::choice && ++unions_ > abilities_.most_unions) {
+    Nodes alternatives;
+    for (const Slot& part : choice.parts) {
+      if (!part.shape->origin.empty()) alternatives.push_back(part.shape->origin.back());
+    }
+    avoid_union(choice, alternatives, " or ");
+  }
   return {&choice};
 }
 
@@ -170,14 +182,26 @@ void Reducer::fill(Shape& shape, const Demand& demand) {
       }
     }
   }
-  if (branches != nullptr) return fill_union(shape, demand, *branches);
-  if (set == types::all && enumerations_in(demand.parts).empty())
-    return fill_free(shape, demand, "it has no type");
-
+  if (branches == nullptr && set == types::all && enumerations_in(demand.parts).empty()) {
+    if (use_ == Use::tool && depth_ == 0)
+      return fill_typed(shape, demand, types::split(types::object).front());
+    return fill_free(shape, demand.roots, "it has no type");
+  }
   const std::vector<types::Named> alternatives = types::split(set);
-  if (alternatives.size() == 1) return fill_typed(shape, demand, alternatives.front());
+  if (branches == nullptr && alternatives.size() == 1) return fill_typed(shape, demand, alternatives.front());
+  // A union within a union is written as part of it.
+  const bool one_too_many = demand.split.empty() && ++unions_ > abilities_.most_unions;
+  if (branches != nullptr) {
+    fill_union(shape, demand, *branches);
+  } else {
+    fill_types(shape, demand, set);
+  }
+  if (one_too_many) avoid_union(shape, demand.roots, " and ");
+}
+
+void Reducer::fill_types(Shape& shape, const Demand& demand, Types set) {
   shape.kind = Kind::choice;
-  for (const types::Named type : alternatives) {
+  for (const types::Named type : types::split(set)) {
     Shape& alternative = form_.add(Kind::any);
     alternative.origin = demand.roots;
     fill_typed(alternative, demand, type);
@@ -187,7 +211,7 @@ void Reducer::fill(Shape& shape, const Demand& demand) {
 }
 
 void Reducer::fill_union(Shape& shape, const Demand& demand, const Rule& branches) {
-  if (depth_ >= effort_.depth) return fill_free(shape, demand, "it nests too deeply");
+  if (depth_ >= effort_.depth) return fill_free(shape, demand.roots, "it nests too deeply");
   if (branches.keyword == Keyword::one_of) note("oneOf became anyOf");
   shape.kind = Kind::choice;
   ++depth_;
@@ -216,7 +240,7 @@ void Reducer::fill_typed(Shape& shape, const Demand& demand, types::Named type) 
                                           : Kind::scalar;
   if (type.set == types::null) return;
   if (shape.kind != Kind::scalar && depth_ >= effort_.depth)
-    return fill_free(shape, demand, "it nests too deeply");
+    return fill_free(shape, demand.roots, "it nests too deeply");
   fill_enumeration(shape, demand);
   for (const Node* part : demand.parts) {
     for (const Rule& rule : part->rules) {
@@ -242,13 +266,29 @@ void Reducer::fill_typed(Shape& shape, const Demand& demand, types::Named type) 
   --depth_;
 }
 
-void Reducer::fill_free(Shape& shape, const Demand& demand, std::string_view why) {
+// For a provider that has had all the unions it takes.
+void Reducer::avoid_union(Shape& choice, const Nodes& roots, std::string_view joiner) {
+  if (choice.kind != Kind::choice) return;
+  std::vector<Slot> values = choice.parts;
+  std::erase_if(values, [](const Slot& slot) { return slot.shape->type.set == types::null; });
+  if (values.size() != 1 || values.front().shape->kind == Kind::choice) {
+    return fill_free(choice, roots, "there are too many unions", joiner);
+  }
+  choice.kind = Kind::at_most_one;
+  choice.parts = std::move(values);
+  choice.annotations.say("A list of one value, or empty for null.");
+  note("sent as a list of at most one, since there are too many unions");
+}
+
+void Reducer::fill_free(Shape& shape, const Nodes& roots, std::string_view why, std::string_view joiner) {
   shape.kind = abilities_.open_values ? Kind::any : Kind::json_text;
   shape.constraints.clear();
+  shape.parts.clear();
+  shape.choices.clear();
   std::string outline;
-  for (const Node* root : demand.roots) {
+  for (const Node* root : roots) {
     if (root->accepts_all() || outline.size() > 1000) continue;
-    outline += (outline.empty() ? "" : " and ") + sketch(*root, 600);
+    outline += fmt::format("{}{}", outline.empty() ? "" : joiner, sketch(*root, 600));
   }
   spend(60 + outline.size());
   if (shape.kind == Kind::json_text) {
@@ -293,6 +333,8 @@ void Reducer::fill_array(Shape& shape, const Demand& demand) {
   const Node& longest =
       **std::ranges::max_element(demand.parts, {}, [](const Node* part) { return part->first_items.size(); });
   const std::size_t positions = longest.first_items.size();
+  if (positions > 0 && ++unions_ > abilities_.most_unions)
+    return fill_free(shape, demand.roots, "there are too many unions");
   for (std::size_t i = 0; i < positions && !shape.closed && spend(demand.parts.size()); ++i) {
     Slot slot = slot_for(schemas_at(i), fmt::format("[{}]", i));
     shape.closed = slot.shape->kind == Kind::never;

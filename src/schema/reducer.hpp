@@ -29,9 +29,11 @@ class Reducer {
   Slot slot_for(const Demand& demand);
   Slot any_of(std::vector<Slot> slots);
   void fill(Shape& shape, const Demand& demand);
+  void fill_types(Shape& shape, const Demand& demand, Types set);
   void fill_union(Shape& shape, const Demand& demand, const Rule& branches);
   void fill_typed(Shape& shape, const Demand& demand, types::Named type);
-  void fill_free(Shape& shape, const Demand& demand, std::string_view why);
+  void fill_free(Shape& shape, const Nodes& roots, std::string_view why, std::string_view joiner = " and ");
+  void avoid_union(Shape& choice, const Nodes& roots, std::string_view joiner);
   void fill_enumeration(Shape& shape, const Demand& demand);
   void fill_array(Shape& shape, const Demand& demand);
   void fill_object(Shape& shape, const Demand& demand);
@@ -62,6 +64,7 @@ class Reducer {
   std::size_t size_ = 0;  // roughly the bytes of the output, and a bound on the work
   std::size_t size_limit_;
   std::size_t optional_ = 0;
+  std::size_t unions_ = 0;
   std::size_t enum_values_ = 0;
 };
 

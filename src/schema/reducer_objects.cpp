@@ -117,7 +117,13 @@ void Reducer::add_member(Shape& shape, const Demand& demand, const PropertyList&
   member.slot = any_of(std::move(slots));
   if (member.slot.shape->kind == Shape::Kind::never) return;
 
-  if (!member.required && (abilities_.all_required || ++optional_ > abilities_.most_optional)) {
+  if (!member.required && !abilities_.all_required && ++optional_ > abilities_.most_optional) {
+    Shape& holder = form_.add(Shape::Kind::at_most_one);
+    holder.annotations.say("A list of one value, or empty to leave this property out.");
+    holder.parts.push_back(std::exchange(member.slot, {&holder}));
+    member.required = member.drops_empty = true;
+    note(fmt::format("the optional {} is sent as a list of at most one", quoted_name(name)));
+  } else if (!member.required && abilities_.all_required) {
     member.required = member.nullable = true;
     // In JSON text, the value null is the string "null".
     member.drops_null = !may_be_null || member.slot.shape->kind == Shape::Kind::json_text;
@@ -136,7 +142,7 @@ void Reducer::fill_object(Shape& shape, const Demand& demand) {
   const bool others_are_free =
       list.other_alternatives.empty() && std::ranges::all_of(list.others, &Node::accepts_all);
   if (open && !list.any_declared && others_are_free && !abilities_.open_values) {
-    return fill_free(shape, demand, "it is a free-form object");
+    return fill_free(shape, demand.roots, "it is a free-form object");
   }
 
   for (const std::string_view name : list.order) add_member(shape, demand, list, name);
@@ -149,6 +155,7 @@ void Reducer::fill_object(Shape& shape, const Demand& demand) {
     if (shape.others.shape->kind == Shape::Kind::never) shape.others = {};
   }
   shape.closed = shape.others.shape == nullptr && (list.closed || !abilities_.open_values);
+  if (shape.closed && !list.closed && !abilities_.typed) note("closed to further properties");
   for (const Node* part : demand.parts) {
     for (const auto& [pattern, schema] : part->pattern_properties) {
       if (!spend(120 + pattern->source().size())) break;

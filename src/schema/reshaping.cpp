@@ -57,6 +57,9 @@ class Restorer {
       }
       case Shape::Kind::choice:
         return choice_fits(shape, value);
+      case Shape::Kind::at_most_one:
+        return value.is_array() && value.size() <= 1 &&
+               (value.size() == 0 || fits(*shape.parts.front().shape, value.at(0)));
       default:
         return true;
     }
@@ -74,6 +77,11 @@ class Restorer {
     } else if (shape.kind == Shape::Kind::object &&
                (shape.bare_pairs ? is_pair_list(value) : value.is_object())) {
       restore_object(shape, value, out);
+    } else if (shape.kind == Shape::Kind::at_most_one) {
+      const bool listed = value.is_array() && value.size() <= 1;
+      changed = changed || listed;
+      restore(*shape.parts.front().shape, listed ? value.at(0) : value,
+              out);  // a missing value is written as null
     } else if (shape.kind == Shape::Kind::array && value.is_array()) {
       out.begin_array();
       std::size_t position = 0;
@@ -144,7 +152,7 @@ class Restorer {
     } else {
       for (const json::Value value : object) {
         const Member* member = shape.member(value.key());
-        if (member != nullptr && (member->placeholder || (member->drops_null && value.is_null()))) {
+        if (member != nullptr && member->means_absent(value)) {
           changed = true;
         } else if (!shape.pairs_name.empty() && value.key() == shape.pairs_name && is_pair_list(value)) {
           restore_pairs(value);

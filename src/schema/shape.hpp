@@ -37,7 +37,13 @@ struct Member {
   bool required = false;
   bool nullable = false;     // it is optional, and was sent as required or null
   bool drops_null = false;   // so a null in the reply means that it is absent
+  bool drops_empty = false;  // it is optional, and was sent as a list of at most one
   bool placeholder = false;  // it only keeps an object from being empty
+
+  bool means_absent(json::Value value) const {
+    return placeholder || (drops_null && value.is_null()) ||
+           (drops_empty && value.is_array() && value.size() == 0);
+  }
 };
 
 struct Shape {
@@ -49,6 +55,7 @@ struct Shape {
     object,
     array,
     choice,
+    at_most_one,  // a list that holds the value, or is empty for null or absence
   };
   Kind kind = Kind::any;
   types::Named type{};

@@ -21,8 +21,9 @@ class Sketcher {
   std::string text;
 
   void node(const Node& schema) {
-    if (full() || std::ranges::find(open_, &schema) != open_.end() || open_.size() > 12) {
-      text += full() ? "..." : "(the same shape again)";
+    const bool again = std::ranges::find(open_, &schema) != open_.end();
+    if (again || full() || open_.size() > 12) {
+      text += again ? "(the same shape again)" : "...";
       return;
     }
     if (schema.rules.empty()) {
@@ -90,7 +91,13 @@ class Sketcher {
         return with_node("other items being ");
       case enumeration:
         if (rule.names.size() + rule.others.size() != 1) text += "one of ";
-        return list(rule.choices(), ", ", [&](json::Value choice) { json::Writer(text).compact(choice); });
+        return list(rule.choices(), ", ", [&](json::Value choice) {
+          if (choice.raw().size() > length_) {
+            text += excerpt(choice.raw(), length_);
+          } else {
+            json::Writer(text).compact(choice);
+          }
+        });
       case required:
       case dependent_required:
         text += rule.names.size() == 1 ? "the property " : "the properties ";
