@@ -41,7 +41,7 @@ struct Scene {
 
 inline constexpr auto demo_scenes = std::to_array<Scene>({
     {"answers well", "{$TICKET}"},
-    {"drops the connection", R"("unreachable", {$TICKET})"},
+    {"drops the connection", R"({"fault":"cut",$TICKET}, {$TICKET})"},
     {"answers 503", R"("unavailable", {$TICKET})"},
     {"hangs on this prompt", R"({"fault":"hang","sticky":true}, {$TICKET})"},
     {"stalls in mid-answer", R"({"fault":"stall",$TICKET}, {$TICKET})"},

@@ -61,7 +61,8 @@ std::string with_wrong_first_member(const std::string& text) {
   const auto root = document.parse(text);
   if (!root || root->size() == 0) return "false";
   json::Splice splice;
-  splice.replace(root->at(0), root->at(0).is_number() ? "\"many\"" : "42");
+  const json::Value first = *root->begin();
+  splice.replace(first, first.is_number() ? "\"many\"" : "42");
   return splice.apply(*root);
 }
 
