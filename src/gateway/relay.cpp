@@ -87,7 +87,7 @@ bool Relay::must_wait(std::span<const Event> events, const dialect::Reply& reply
 // A model can repeat the nonce, a few characters to a frame.
 bool Relay::may_be_nonce(const Event& event, const dialect::Reply& reply) {
   const Part* part = part_of(reply, event);
-  if (part == nullptr || part->kind != PartKind::text) return false;
+  if (part == nullptr || (part->kind != PartKind::text && part->kind != PartKind::reasoning)) return false;
   const std::string_view nonce = trim(options_.nonce);
   std::string_view recent = part->text;
   recent.remove_prefix(recent.size() - std::min(recent.size(), event.text.size() + nonce.size()));

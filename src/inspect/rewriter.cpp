@@ -13,8 +13,8 @@ void find_sites(std::span<const dialect::Event> events, std::string_view data, s
     if (!event.source.exists() || (event.kind != Kind::delta && event.kind != Kind::restated)) continue;
     Site::Holds holds = event.kind == Kind::delta ? Site::Holds::piece : Site::Holds::whole;
     if (event.part_kind == dialect::PartKind::reasoning) {
-      if (event.signature.empty()) continue;
-      holds = Site::Holds::signature;
+      if (event.source.str().empty()) continue;
+      if (event.source.str() == event.signature) holds = Site::Holds::signature;
     }
     const std::string_view raw = event.source.raw();
     sites.push_back({static_cast<std::size_t>(raw.data() - data.data()), raw.size(), event.choice, event.part,

@@ -23,7 +23,7 @@ describe("llama.cpp", { skip: !home && "optional: run scripts/test-llama" }, () 
   const ask = (body) =>
     call(clientOf(proxy), { model: "tiny", ...question, seed: 1, temperature: 1, ...body });
   // Hot enough never to repeat itself.
-  const rambling = { temperature: 1000, top_k: 0, top_p: 1, min_p: 0 };
+  const rambling = { temperature: 1000, top_k: 40, top_p: 1, min_p: 0 };
 
   before(async () => {
     const options =

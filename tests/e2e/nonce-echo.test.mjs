@@ -1,6 +1,7 @@
 // The nonce is Backstop's own, and never comes back to the caller, wherever a provider repeats it.
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
+import Anthropic from "@anthropic-ai/sdk";
 import { assertOutcome, noncePattern, startDirect } from "./support/chain.mjs";
 import { chatChunk, chatCompletion, geminiReply, sendJson, sendStream, sse } from "./support/index.mjs";
 
@@ -89,8 +90,8 @@ for (const stream of [false, true]) {
         sendJson(response, { error: { message: said(nonce) } }, 400),
       );
       const { error } = await direct.ask({ stream });
-      assert.deepEqual(JSON.stringify(error.error).match(/<!--(?! mine)/), null);
-      assert.match(error.message, /You said: hello/);
+      assert.match(error.error.attempts[1].detail, /You said: hello/);
+      assert.doesNotMatch(JSON.stringify(error.error), /<!--(?! mine)/);
     });
 
     it("of the instructions that the Responses API sends back", async (t) => {
@@ -130,3 +131,45 @@ for (const stream of [false, true]) {
     });
   });
 }
+
+describe("a thinking signature that is bound to a changed prompt", () => {
+  const block = (index, content_block, ...deltas) => [
+    { type: "content_block_start", index, content_block },
+    ...deltas.map((delta) => ({ type: "content_block_delta", index, delta })),
+    { type: "content_block_stop", index },
+  ];
+  const thinkingThen = (text, thought) => [
+    {
+      type: "message_start",
+      message: { id: "m", type: "message", role: "assistant", content: [], usage: { input_tokens: 1 } },
+    },
+    ...block(
+      0,
+      { type: "thinking", thinking: "", signature: "" },
+      ...inPieces(thought).map((thinking) => ({ type: "thinking_delta", thinking })),
+      { type: "signature_delta", signature: "bound" },
+    ),
+    ...block(1, { type: "text", text: "" }, { type: "text_delta", text }),
+    { type: "message_delta", delta: { stop_reason: "end_turn" }, usage: { output_tokens: 1 } },
+    { type: "message_stop" },
+  ];
+
+  it("is dropped with the nonce, and the thinking is kept", async (t) => {
+    const direct = await startDirect(
+      t,
+      "anthropic",
+      { nonce: "start", hold: "always" },
+      ({ text }, response) => {
+        const nonce = text.match(noncePattern)?.[0];
+        const events = nonce ? thinkingThen("Hi", said(nonce)) : thinkingThen("", "Hm.");
+        response.writeHead(200, { "content-type": "text/event-stream" });
+        response.end(events.map((event) => sse(event, event.type)).join(""));
+      },
+    );
+    const { messages } = new Anthropic({ baseURL: direct.proxy.url, apiKey: "caller-key" });
+    const body = { model: "p/m", max_tokens: 100, messages: [{ role: "user", content: "Hello" }] };
+    for (const { content } of [await messages.create(body), await messages.stream(body).finalMessage()]) {
+      assert.deepEqual([content[0].thinking, content[0].signature, content[1].text], [said(""), "", "Hi"]);
+    }
+  });
+});

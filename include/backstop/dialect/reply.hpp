@@ -66,9 +66,9 @@ struct Event {
   std::string_view id;
   std::string_view name;
   std::string_view signature;
-  // Where the text of a text or call part stands in the frame, so that it can be amended in place: a string
-  // that holds it, or the arguments themselves. For a finish, the reason. For Anthropic's reasoning,
-  // its signature.
+  // Where the text of a part stands in the frame, so that it can be amended in place: a string that holds it,
+  // or the arguments themselves. For a finish, the reason. Where Anthropic signs its reasoning,
+  // the signature.
   json::Value source;
   Finish finish = Finish::none;
   Usage usage;

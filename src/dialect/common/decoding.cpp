@@ -73,7 +73,7 @@ Event& BasicDecoder::emit_delta(std::size_t part, PartKind kind, json::Value sou
   event.part = part;
   event.part_kind = kind;
   event.text = source.str();
-  if (kind != PartKind::reasoning) event.source = source;
+  event.source = source;
   return event;
 }
 
