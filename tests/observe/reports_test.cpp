@@ -27,6 +27,7 @@ void record_a_mixed_day(Observer& observer) {
                         {.target = "b/m", .configured_target = "b/m", .failure = FailureKind::skipped}}));
   observer.record({.status = 404, .rejected = "unknown_model"});
   observer.record({.route = "classify", .status = 499});
+  observer.record({.operation = "list_models", .status = 200, .outcome = Outcome::first_try});
 }
 
 TEST(Stats, AddsUpByRouteAndTarget) {
