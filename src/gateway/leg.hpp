@@ -33,6 +33,8 @@ class Leg {
 
   bool admit(Time now) { return state_->lock()->circuit.admit(now, policy().breaker); }
   bool within_budget(Time now) const;
+  // When the retry is decided, not when it starts: all that back off together would find the budget unspent.
+  void charge_for(const policy::Step& step, Time now) const;
 
   // `calls_only`: the caller already has the text.
   Plan plan(const policy::Step& step, const std::optional<dialect::Changes::Repair>& repair, bool calls_only,
@@ -50,7 +52,7 @@ class Leg {
   void plan_schemas(Plan& plan) const;
   void plan_nonce(Plan& plan);
   void plan_stream(Plan& plan) const;
-  
+
   void feed_circuit(const Failure& failure, policy::Setback& setback, Time now);
   bool has_other_key(const Plan& plan, const Failure& failure, Time now);
 

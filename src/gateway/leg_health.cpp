@@ -13,6 +13,10 @@ bool Leg::within_budget(Time now) const {
   return upstream_.state->budget.lock()->allows_retry(now, job_.setup().settings.retry_budget);
 }
 
+void Leg::charge_for(const policy::Step& step, Time now) const {
+  if (step.charged) upstream_.state->budget.lock()->count_retry(now);
+}
+
 void Leg::on_answer() {
   state_->lock()->circuit.succeeded();
   forms_.remember(*state_);

@@ -47,7 +47,6 @@ Plan Leg::plan(const policy::Step& step, const std::optional<dialect::Changes::R
                             .needs_call = calls_only}};
   if (settings().api_keys.size() > 1) plan.key = upstream_.state->keys.lock()->pick(now);
   if (!std::exchange(counted_, true)) upstream_.state->budget.lock()->count_first_attempt(now);
-  if (step.charged) upstream_.state->budget.lock()->count_retry(now);
   if (!job_.generates()) return plan;
 
   if (step.repair) plan.changes.repair = repair;
@@ -152,7 +151,7 @@ Result<net::Outgoing> Leg::address(const Plan& plan, dialect::AuxiliaryCall call
     }
     job_.sent_callers_key = true;
   }
-  
+
   const std::string_view caller_key =
       settings().passthrough_key ? std::string_view(job_.caller.provider_key) : "";
   auto outgoing = provider().address({job_.caller.endpoint, *job_.head, dialect_, where().model,

@@ -22,9 +22,10 @@ void Session::run(net::Exchange& exchange) {
   exchange.attach(shared_from_this());
   std::string& body = exchange.request().body;
   const std::size_t size = body.size();
-  loop_.work_on(size, weak_from_this(),
-                [this, taken = std::move(body)]() mutable { rejection_ = job_.read_body(std::move(taken)); },
-                [this, &exchange] { begin(exchange); });
+  loop_.work_on(
+      size, weak_from_this(),
+      [this, taken = std::move(body)]() mutable { rejection_ = job_.read_body(std::move(taken)); },
+      [this, &exchange] { begin(exchange); });
 }
 
 void Session::begin(net::Exchange& exchange) {
@@ -65,8 +66,7 @@ void Session::hedge() {
   const Time now = Clock::now();
   const bool alone = std::ranges::count_if(attempts_, &Attempt::running) == 1;
   if (alone && leader_->running() && leader_->silent() && course_->hedge(now, leg_->within_budget(now))) {
-    leader_ = nullptr;
-    make_attempt(now);
+    follow(Verdict::attempt, now);
   }
 }
 
@@ -161,7 +161,10 @@ void Session::follow(Verdict verdict, Time now) {
   if (verdict != Verdict::attempt) {
     ending_ = verdict;
     conclude_if_idle();
-  } else if (const Duration wait = course_->step().wait; wait > Duration()) {
+    return;
+  }
+  leg_->charge_for(course_->step(), now);
+  if (const Duration wait = course_->step().wait; wait > Duration()) {
     timer_.set(now + wait, weak_from_this(), [this] { make_attempt(Clock::now()); });
   } else {
     make_attempt(now);
@@ -199,10 +202,9 @@ void Session::fail(bool of_last_attempt) {
 }
 
 void Session::on_hangup() {
-  
   cancel_all_but(nullptr, Clock::now());
   outlet_.abandon();
- if (course_) job_.log(caller_hung_up);  // else the body is still being read, and begin() does it
+  if (course_) job_.log(caller_hung_up);  // else the body is still being read, and begin() does it
 }
 
 void Session::cancel_all_but(const Attempt* spared, Time now) {
