@@ -53,8 +53,9 @@ void Attempt::start(const std::shared_ptr<void>& keeper) {
 }
 
 void Attempt::send() {
-  around_.loop.work_on(around_.job.document.text().size(), self_, [this] { written_ = leg_->body_for(plan_); },
-                       [this] { send_written(); });
+  around_.loop.work_on(
+      around_.job.document.text().size(), self_, [this] { written_ = leg_->body_for(plan_); },
+      [this] { send_written(); });
 }
 
 void Attempt::send_written() {
@@ -123,6 +124,7 @@ void Attempt::on_head(int status, const net::Headers& headers) {
     return;
   }
   provider_headers_ = informative_lines(headers);
+  if (!provider_headers_.empty()) around_.job.redact(provider_headers_);
   if (around_.job.generates()) reader_.begin(headers.get("content-type"));
   set_watchdog();
 }
@@ -206,8 +208,9 @@ void Attempt::judge_reply() {
   call_.cancel();
   watchdog_.never_expire();
   paused_ = false;
-  around_.loop.work_on(received_, self_, [this] { inspected_ = inspect::inspect(reader_.reply(), plan_.expectation); },
-                       [this] { take_finding(); });
+  around_.loop.work_on(
+      received_, self_, [this] { inspected_ = inspect::inspect(reader_.reply(), plan_.expectation); },
+      [this] { take_finding(); });
 }
 
 void Attempt::take_finding() {
