@@ -41,12 +41,12 @@ spec:
             - {name: backstop-config, mountPath: /etc/backstop, readOnly: true}
           # The kubelet cannot reach the pod's loopback, so the binary asks.
           startupProbe:
-            exec: {command: [/usr/bin/backstop, health]}
+            exec: {command: [/usr/bin/backstop, health, --listen, "127.0.0.1:8080"]}
             periodSeconds: 1
             timeoutSeconds: 5
             failureThreshold: 30
           livenessProbe:
-            exec: {command: [/usr/bin/backstop, health]}
+            exec: {command: [/usr/bin/backstop, health, --listen, "127.0.0.1:8080"]}
             timeoutSeconds: 5
           resources:
             requests: {cpu: 20m, memory: 32Mi}

@@ -51,9 +51,10 @@ int check(const config::Source& source) {
 }
 
 int health(const config::Source& source) {
-  const auto settings = settings_from(source);
-  if (!settings) return report(settings.error());
-  net::Origin origin{.host = settings->listen.host, .port = settings->listen.port};
+  const auto whole = with_text(source);
+  const auto address = whole ? config::listen_address(*whole, process_environment) : whole.error();
+  if (!address) return report(address.error());
+  net::Origin origin{.host = address->host, .port = address->port};
   if (origin.host == "0.0.0.0") origin.host = "127.0.0.1";
   if (origin.host == "::") origin.host = "::1";
 

@@ -144,7 +144,30 @@ Settings settings_from_environment(const Source& source, const Environment& envi
   return settings;
 }
 
+std::optional<Address> address_in_file(const Source& source, const Environment& environment) {
+  try {
+    for (const Node& member : read_document(source.text, environment).children) {
+      if (member.key == "listen") return read_address(member);
+    }
+    return Address{};
+  } catch (const Mistake&) {
+    return std::nullopt;
+  }
+}
+
 }  // namespace
+
+Result<Address> listen_address(const Source& source, const Environment& environment) {
+  try {
+    if (source.listen) return read_address(listen_option(*source.listen));
+    if (const auto address = source.text.empty() ? std::nullopt : address_in_file(source, environment))
+      return *address;
+    const Node variable = variable_node(environment, "BACKSTOP_LISTEN");
+    return variable.text.empty() ? Address{} : read_address(variable);
+  } catch (const Mistake& mistake) {
+    return Error{mistake.path + ": " + mistake.message};
+  }
+}
 
 Result<Settings> load(const Source& source, const Environment& environment) {
   try {

@@ -25,6 +25,10 @@ struct Source {
 // An error names the file, the line, the key and the way out.
 Result<Settings> load(const Source& source, const Environment& environment);
 
+// Where a server that was started from `source` listens. It needs no key, and takes a bad file for none,
+// since the server keeps running when its file goes bad.
+Result<Address> listen_address(const Source& source, const Environment& environment);
+
 // Each route's resolved chain, for people. Holds no secret.
 std::string describe(const Settings& settings);
 
