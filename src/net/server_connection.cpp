@@ -138,7 +138,8 @@ void ServerConnection::turn_away(const Response& response) {
 std::string_view ServerConnection::make_head(int status, std::string_view headers,
                                              std::optional<std::size_t> length) {
   const bool http11 = reader_.head().http11;
-  if (load_->draining || (!length && !http11)) keep_alive_ = false;
+  // A stream does not announce the drain: after "connection: close", Node's fetch takes a cut for the end.
+  if (length ? load_->draining.load() : !http11) keep_alive_ = false;
   head_ = "HTTP/1.1 ";
   head_.append(fmt::format_int(status).c_str()).append(" ").append(reason_phrase(status)).append("\r\n");
   head_ += headers;

@@ -83,6 +83,9 @@ void FrontDoor::serve(net::Exchange& exchange) {
     Identity identity = identify(settings(), request);
     if (identity.client == nullptr && !settings().clients.empty()) {
       response = turn_away(request, *admit(settings(), request));
+    } else if (status_.closed) {
+      response =
+          turn_away(request, {503, "shutting_down", "Backstop is shutting down. Send the request again."});
     } else if (endpoint) {
       gateway::handle(context_, exchange,
                       {std::move(*endpoint), identity.client, std::move(identity.provider_key),

@@ -100,12 +100,17 @@ class Server : public std::enable_shared_from_this<Server> {
     listener_->drain();
     observer_.event(Level::info, "draining",
                     fmt::format("{} requests in flight", listener_->requests_in_flight()));
-    await_idle(Clock::now() + setup_->settings.limits.drain);
+    // Callers need a moment to hear of it. But steady traffic would keep the process busy until the deadline,
+    // and the last to come would be cut off.
+    const Duration limit = setup_->settings.limits.drain;
+    await_idle(Clock::now() + std::min<Duration>(limit / 5, std::chrono::seconds(5)), Clock::now() + limit);
   }
 
-  void await_idle(Time deadline) {
-    timer_->set(Clock::now() + std::chrono::milliseconds(20), weak_from_this(), [this, deadline] {
-      listener_->requests_in_flight() == 0 || Clock::now() >= deadline ? stop() : await_idle(deadline);
+  void await_idle(Time last_admission, Time deadline) {
+    timer_->set(Clock::now() + std::chrono::milliseconds(20), weak_from_this(), [=, this] {
+      const Time now = Clock::now();
+      status_.closed = now >= last_admission;
+      listener_->requests_in_flight() == 0 || now >= deadline ? stop() : await_idle(last_admission, deadline);
     });
   }
 

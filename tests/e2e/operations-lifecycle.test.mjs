@@ -3,9 +3,18 @@ import assert from "node:assert/strict";
 import { mkdirSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, test } from "node:test";
-import { beginStream, chatChunk, runBackstop, spawnBackstop, sse, startBackstop } from "./support/index.mjs";
+import {
+  beginStream,
+  chatChunk,
+  runBackstop,
+  spawnBackstop,
+  sse,
+  startBackstop,
+  waitFor,
+} from "./support/index.mjs";
 import { answer, ask, many, refuse, startModels, statsOf, statusOf } from "./support/operations.mjs";
 
+const messages = [{ role: "user", content: "Hello" }];
 const routedTo = (mock, model, rest) => ({
   providers: { p: mock.provider },
   routes: { work: [`p/${model}`] },
@@ -42,10 +51,8 @@ describe("SIGTERM", () => {
 
     proxy.signal("SIGTERM");
     await nthEvent(proxy, "draining");
-    // Idle connections are being closed, and a probe may meet one.
-    const probe = (path) => statusOf(proxy.url + path).catch(() => statusOf(proxy.url + path));
-    assert.equal(await probe("/readyz"), 503);
-    assert.equal(await probe("/healthz"), 200);
+    assert.equal(await statusOf(`${proxy.url}/readyz`), 503);
+    assert.equal(await statusOf(`${proxy.url}/healthz`), 200);
     slow.open();
     assert.equal((await call).content, "whole");
     assert.equal(proxy.exit, undefined);
@@ -77,16 +84,48 @@ describe("SIGTERM", () => {
   });
 
   test("sends all of a large reply to a caller who reads it late", async (t) => {
-    const text = Array.from({ length: 1e6 }, (_, number) => (number * 7919).toString(36)).join(" ");
+    const text = "x".repeat(20e6); // more than the kernel buffers
     const mock = await startModels({ large: answer(text) }, { t });
     const proxy = await startBackstop(
       { providers: { p: mock.provider }, defaults: { loop_detection: false } },
       { t },
     );
-    const reply = await proxy.post("/v1/chat/completions", { model: "p/large", messages: [] });
+    const reply = await proxy.post("/v1/chat/completions", { model: "p/large", messages });
     proxy.signal("SIGTERM");
     assert.match((await nthEvent(proxy, "draining")).message, /^1 request/);
     assert.equal((await reply.json()).choices[0].message.content.length, text.length);
+    await proxy.exited;
+  });
+
+  test("soon turns new requests away, in a way that SDKs retry", async (t) => {
+    const slow = gated(answer("whole"));
+    const mock = await startModels({ slow }, { t });
+    const proxy = await startBackstop(routedTo(mock, "m", { limits: { drain: "10s" } }), { t });
+    const call = ask(proxy, "p/slow");
+    await arrival(proxy, mock);
+    proxy.signal("SIGTERM");
+    const refused = await waitFor(async () => {
+      const reply = await ask(proxy, "work");
+      return reply.status !== 200 && reply;
+    });
+    assert.deepEqual([refused.status, refused.headers.get("x-should-retry")], [503, null]);
+    slow.open();
+    assert.equal((await call).content, "whole");
+    await proxy.exited;
+  });
+
+  test("breaks off, visibly, a stream that began while draining", async (t) => {
+    const late = gated((request, response) => beginStream(response, [chatChunk({ content: "first" })]));
+    const mock = await startModels({ late }, { t });
+    const proxy = await startBackstop(routedTo(mock, "late"), { t });
+    const call = proxy.post("/v1/chat/completions", { model: "work", messages, stream: true });
+    await arrival(proxy, mock);
+    proxy.signal("SIGTERM");
+    await nthEvent(proxy, "draining");
+    late.open();
+    const reply = await call;
+    proxy.signal("SIGTERM");
+    await assert.rejects(reply.text());
     await proxy.exited;
   });
 
@@ -98,7 +137,7 @@ describe("SIGTERM", () => {
       const stalled = (request, response) => beginStream(response, [chatChunk({ content: "first" })]);
       const mock = await startModels({ stalled }, { t });
       const proxy = await startBackstop(routedTo(mock, "stalled", { limits }), { t });
-      const reply = await proxy.post("/v1/chat/completions", { model: "work", messages: [], stream: true });
+      const reply = await proxy.post("/v1/chat/completions", { model: "work", messages, stream: true });
       proxy.signal("SIGTERM");
       await nthEvent(proxy, "draining");
       if (signals === 2) proxy.signal("SIGTERM");
@@ -244,7 +283,10 @@ describe("the process", () => {
     const ways = [
       [["health", "--listen", listen]],
       [["health"], { env: { BACKSTOP_LISTEN: listen } }],
-      [["health"], { config: routedTo(mock, "m", { listen }) }],
+      [["health"], { config: routedTo(mock, "m", { listen }), env: { BACKSTOP_LISTEN: "127.0.0.1:0" } }],
+      // The server outlives a bad edit of its file.
+      [["health"], { config: { listen, rootes: {} } }],
+      [["health"], { config: "routes: [", env: { BACKSTOP_LISTEN: listen } }],
     ];
     for (const way of ways) assert.deepEqual(await runBackstop(...way), { code: 0, stdout: "", stderr: "" });
     await proxy.stop();

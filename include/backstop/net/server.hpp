@@ -97,7 +97,7 @@ class Listener {
   virtual ~Listener() = default;
 
   virtual std::uint16_t port() const = 0;
-  // From now on every reply closes its connection.
+  // From now on every reply but a stream closes its connection.
   virtual void drain() = 0;
   virtual std::size_t requests_in_flight() const = 0;
 };

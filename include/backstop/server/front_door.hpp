@@ -10,6 +10,7 @@ namespace backstop::server {
 // What the front doors of all threads need to know of the whole process.
 struct Status {
   std::atomic<bool> draining = false;
+  std::atomic<bool> closed = false;  // to new requests, later in the drain
   const net::Listener* listener = nullptr;
 };
 

@@ -1,6 +1,7 @@
 // Requests for the benchmarks, made afresh in each run so that nothing can be tuned to them.
 const pick = (items) => items[Math.floor(Math.random() * items.length)];
-const word = () => Array.from({ length: 2 + Math.random() * 7 }, () => pick("eeetaoinshrdlucmfwypvbg")).join("");
+const word = () =>
+  Array.from({ length: 2 + Math.random() * 7 }, () => pick("eeetaoinshrdlucmfwypvbg")).join("");
 const vocabulary = [...Array.from({ length: 3000 }, word), "café", "naïve", "größe", "—"];
 
 /** Text with a line break or a quotation, which JSON must escape, about every 80 characters. */
@@ -29,7 +30,10 @@ export const objectOf = (properties) => ({
   additionalProperties: false,
 });
 
-export const answerIn = (schema) => ({ type: "json_schema", json_schema: { name: "answer", strict: true, schema } });
+export const answerIn = (schema) => ({
+  type: "json_schema",
+  json_schema: { name: "answer", strict: true, schema },
+});
 
 export const ticketSchema = {
   $schema: "https://json-schema.org/draft/2020-12/schema",

@@ -31,7 +31,9 @@ export async function load(server, work, seconds) {
         e.connect + e.read + e.write + e.status + e.timeout, latency:percentile(99)))
     end`);
   const options = ["-t1", `-c${work.connections ?? 32}`, `-d${seconds}s`, "--timeout=10m", "-s", script];
-  const wrk = run(otherCpu, ["wrk", ...options, server.url + work.path], { stdio: ["ignore", "pipe", "inherit"] });
+  const wrk = run(otherCpu, ["wrk", ...options, server.url + work.path], {
+    stdio: ["ignore", "pipe", "inherit"],
+  });
   let output = "";
   wrk.stdout.on("data", (text) => (output += text));
   await once(wrk, "close");
@@ -85,4 +87,8 @@ export function table(...headings) {
 }
 
 export const cpuHeadings = ["nginx, µs", "Backstop, µs", "Ratio"];
-export const cpuCells = ({ nginx, backstop, ratio }) => [nginx.toFixed(1), backstop.toFixed(1), ratio.toFixed(2)];
+export const cpuCells = ({ nginx, backstop, ratio }) => [
+  nginx.toFixed(1),
+  backstop.toFixed(1),
+  ratio.toFixed(2),
+];

@@ -9,7 +9,9 @@ import { binary } from "../support/backstop.mjs";
 import { sleep } from "../support/wait.mjs";
 
 export const scratch = mkdtempSync(join(tmpdir(), "backstop-bench-"));
-const allowed = readFileSync("/proc/self/status", "utf8").match(/Cpus_allowed_list:\s*(.*)/)[1].split(/[-,]/);
+const allowed = readFileSync("/proc/self/status", "utf8")
+  .match(/Cpus_allowed_list:\s*(.*)/)[1]
+  .split(/[-,]/);
 export const proxyCpu = allowed[0];
 export const otherCpu = allowed.at(-1);
 execFileSync("taskset", ["-acp", otherCpu, String(process.pid)]);
@@ -45,7 +47,9 @@ async function freePort() {
 
 const accepts = (port) =>
   new Promise((done) => {
-    const socket = net.connect(port, "127.0.0.1", () => done(socket.destroy())).on("error", () => done(false));
+    const socket = net
+      .connect(port, "127.0.0.1", () => done(socket.destroy()))
+      .on("error", () => done(false));
   });
 
 async function startServer(cpu, commandFor) {
@@ -65,7 +69,10 @@ async function startServer(cpu, commandFor) {
     url: `http://127.0.0.1:${port}`,
     /** User and system time of all its threads. */
     cpuMicroseconds: () =>
-      readdirSync(`/proc/${child.pid}/task`).reduce((sum, id) => sum + parseInt(read(`task/${id}/schedstat`)), 0) / 1000,
+      readdirSync(`/proc/${child.pid}/task`).reduce(
+        (sum, id) => sum + parseInt(read(`task/${id}/schedstat`)),
+        0,
+      ) / 1000,
     residentMb: () => Number(read("status").match(/VmRSS:\s*(\d+)/)[1]) / 1024,
     stop: () => (child.kill("SIGKILL"), once(child, "exit")),
   };

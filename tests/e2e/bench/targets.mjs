@@ -20,7 +20,11 @@ const inFrontOf = (simulator) =>
 
 async function withServers(use, nginxOptions) {
   const simulator = await startSimulator();
-  const servers = { simulator, nginx: await startNginx(simulator, nginxOptions), backstop: await inFrontOf(simulator) };
+  const servers = {
+    simulator,
+    nginx: await startNginx(simulator, nginxOptions),
+    backstop: await inFrontOf(simulator),
+  };
   await use(servers);
   for (const server of Object.values(servers)) await server.stop();
 }
@@ -36,7 +40,12 @@ export async function headline() {
   ]) {
     if (!name.includes(process.env.BENCH_ONLY ?? "")) continue;
     await withServers(
-      async (servers) => row(name, ...cpuCells(await compare({ ...servers, work: { path, ...work }, rounds: 5, seconds: 3 })), target),
+      async (servers) =>
+        row(
+          name,
+          ...cpuCells(await compare({ ...servers, work: { path, ...work }, rounds: 5, seconds: 3 })),
+          target,
+        ),
       { stream: work.body.stream },
     );
   }
@@ -73,7 +82,11 @@ export async function latency() {
   const lua = "function delay() return math.random(4, 15) end";
   const work = { path, body: chat("canned-plain", 1024), connections: 50, lua };
   await withServers(async ({ simulator, nginx, backstop }) => {
-    const paths = Object.entries({ direct: simulator, nginx, Backstop: backstop }).map(([name, server]) => ({ name, server, runs: [] }));
+    const paths = Object.entries({ direct: simulator, nginx, Backstop: backstop }).map(([name, server]) => ({
+      name,
+      server,
+      runs: [],
+    }));
     for (let round = 0; round < 5; round++) {
       for (const { server, runs } of paths) runs.push(await load(server, work, 3));
     }
@@ -88,9 +101,17 @@ export async function latency() {
 export async function neighbours() {
   const row = table("Beside a stream paced at 5 ms", "Longest gap, ms");
   await withServers(async ({ backstop }) => {
-    for (const [megabytes, model] of [[0], [5, "canned-plain"], [50, "canned-plain"], [50, "gemini/canned-plain"]]) {
+    for (const [megabytes, model] of [
+      [0],
+      [5, "canned-plain"],
+      [50, "canned-plain"],
+      [50, "gemini/canned-plain"],
+    ]) {
       const url = `data:image/png;base64,${randomBytes(megabytes * 750_000).toString("base64")}`;
-      const body = { model, messages: [{ role: "user", content: [{ type: "image_url", image_url: { url } }] }] };
+      const body = {
+        model,
+        messages: [{ role: "user", content: [{ type: "image_url", image_url: { url } }] }],
+      };
       // Started first, since making its script would stall the reader here.
       const large = megabytes > 0 && load(backstop, { path, body, connections: 1 }, 4);
       await sleep(1000);
