@@ -95,7 +95,8 @@ struct OutputView {
   // Nothing if the schema asks for the run.
   const RunRule* rule_of(const ExactRun& run, bool at_limit) const {
     // Two copies show every join between them, and a short unit needs more to be recognised.
-    const std::size_t sample_size = std::min({std::max<std::size_t>(2 * run.period, 64), run.bytes});
+    const std::size_t sample_size =
+        std::min({std::max<std::size_t>(2 * run.period, 64), run.bytes, text.size()});
     const std::string_view sample = text.substr(text.size() - sample_size);
     const std::size_t first_copy_end = total - run.bytes + run.period;
 

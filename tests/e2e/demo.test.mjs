@@ -33,7 +33,8 @@ describe("the demo", () => {
       assert.equal(reply.headers.get("x-backstop-failures"), "loop");
       assert.equal(JSON.parse((await reply.json()).choices[0].message.content).category, "billing");
     }
-    assert.match(await (await fetch(new URL("/stats", url))).text(), /priority/);
+    const { hints } = await (await fetch(new URL("/stats", url))).json();
+    assert.match(hints[0].message, /priority.*disagree/);
   });
 
   it("says so when its port is taken", async (t) => {

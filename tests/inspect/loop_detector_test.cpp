@@ -152,6 +152,7 @@ TEST(LoopDetector, TakesLessEvidenceAtTheLimit) {
   const std::vector<LoopCase> loops = {
       {"phrase", "Sure. " + copies_of("I am sorry. ", 40)},
       {"broken last character", copies_of("我不知道。", 100) + "\xEF\xBF\xBD"},
+      {"longest block", copies_of(made_up_english(2000).substr(0, 4093) + "\xEF\xBF\xBD", 3)},
       {"block", copies_of(made_up_english(150), 4)},
       {"number", R"({"a":4.)" + copies_of("0", 300), Channel::json},
       {"tags", R"({"a":[)" + copies_of(R"("sea",)", 80), Channel::json,
