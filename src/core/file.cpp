@@ -1,5 +1,7 @@
 #include "backstop/core/file.hpp"
 
+#include <unistd.h>
+
 #include <array>
 #include <cerrno>
 #include <cstdio>
@@ -8,9 +10,18 @@
 
 namespace backstop {
 
+namespace {
+
+// Standard input cannot be opened by name when it is a socket, as it is for a child of Node.
+std::FILE* open_for_reading(const std::string& path) {
+  return path == "/dev/stdin" ? fdopen(dup(STDIN_FILENO), "rb") : std::fopen(path.c_str(), "rbe");
+}
+
+}  // namespace
+
 Result<std::string> read_file(const std::string& path) {
   constexpr std::size_t largest = 64 * 1024 * 1024;  // the path may be that of a device
-  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rbe"), std::fclose);
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(open_for_reading(path), std::fclose);
   std::string text;
   std::array<char, 8192> block{};
   while (file && std::feof(file.get()) == 0 && std::ferror(file.get()) == 0) {

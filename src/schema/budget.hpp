@@ -13,9 +13,9 @@ class Budget {
   static constexpr std::size_t subschema_cost = 100;
   static constexpr std::size_t member_cost = 10;
 
-  explicit Budget(json::Value value)
-      : left_(25'000'000 + 25'000 * static_cast<std::int64_t>(value.node()->span) +
-              200 * static_cast<std::int64_t>(value.raw().size())) {}
+  explicit Budget(json::Value value) : Budget(value.node()->span, value.raw().size()) {}
+  Budget(std::size_t values, std::size_t bytes)
+      : left_(static_cast<std::int64_t>(25'000'000 + 25'000 * values + 200 * bytes)) {}
 
   bool spend(std::size_t units) {
     left_ -= static_cast<std::int64_t>(units);

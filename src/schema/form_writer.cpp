@@ -40,7 +40,11 @@ class FormWriter {
     Annotations annotations;
     bool spelled_out = false;  // even if it is shared
 
-    bool is_reference() const { return shape->uses > 1 && !spelled_out; }
+    bool is_reference() const {
+      const bool bare = shape->kind == Shape::Kind::scalar && shape->choices.empty() &&
+                        shape->constraints.empty() && shape->annotations.empty();
+      return shape->uses > 1 && !spelled_out && !bare;
+    }
   };
   struct Alternatives {
     std::vector<Branch> branches;

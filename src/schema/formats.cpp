@@ -52,7 +52,12 @@ bool is_time(std::string_view text) {
       }
     }
   }
-  if (!take_any(text, "+-")) return text.empty() || text == "Z" || text == "z";
+  constexpr std::string_view minus_sign = "\u2212";  // ISO 8601 prefers it, and Pydantic takes it
+  if (text.starts_with(minus_sign)) {
+    text.remove_prefix(minus_sign.size());
+  } else if (!take_any(text, "+-")) {
+    return text.empty() || text == "Z" || text == "z";
+  }
   if (take_number(text, 2, 23) < 0) return false;
   take_any(text, ":");
   return take_number(text, 2, 59) >= 0 && text.empty();
@@ -66,7 +71,8 @@ bool is_date_time(std::string_view text) {
 bool is_date(std::string_view text) {
   if (!is_date_time(text)) return false;
   const std::string_view time = text.substr(std::min<std::size_t>(11, text.size()));
-  return time.substr(0, time.find_first_of("Zz+-")).find_first_of("123456789") == std::string_view::npos;
+  return time.substr(0, time.find_first_not_of("0123456789:.,")).find_first_of("123456789") ==
+         std::string_view::npos;
 }
 
 bool is_uuid(std::string_view text) {
@@ -92,7 +98,7 @@ bool is_dotted(std::string_view text, std::string_view signs) {
 bool is_email(std::string_view text) {
   text = trim(text);
   if (const std::size_t open = text.rfind('<'); open != std::string_view::npos && text.ends_with('>')) {
-    text = text.substr(open + 1, text.size() - open - 2);  // Pydantic takes "Name <address>"
+    text = trim(text.substr(open + 1, text.size() - open - 2));  // Pydantic takes "Name <address>"
   }
   const std::size_t at = text.rfind('@');
   if (at == std::string_view::npos) return false;
@@ -106,10 +112,12 @@ bool is_email(std::string_view text) {
 // Both libraries parse as a browser does, which escapes nearly anything but needs a scheme, and a host for
 // the schemes of the web.
 bool is_uri(std::string_view text) {
+  while (!text.empty() && static_cast<unsigned char>(text.front()) <= ' ') text.remove_prefix(1);
   text = trim(text);
   const std::size_t colon = text.find(':');
   if (colon == std::string_view::npos || !is_letter(text.front())) return false;
-  const std::string scheme = to_lower(text.substr(0, colon));
+  std::string scheme = to_lower(text.substr(0, colon));
+  std::erase_if(scheme, [](char c) { return c == '\t' || c == '\n' || c == '\r'; });
   if (scheme.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789+-.") != std::string::npos) return false;
   if (scheme != "http" && scheme != "https" && scheme != "ws" && scheme != "wss" && scheme != "ftp")
     return true;

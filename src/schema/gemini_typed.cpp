@@ -112,9 +112,9 @@ class TypedReader {
     std::unordered_map<std::string_view, std::size_t> ranks;
     for (const json::Value name : ordering) ranks.emplace(name.str(), ranks.size());
     std::vector<json::Value> members(object.begin(), object.end());
-    std::ranges::stable_sort(members, {}, [&](json::Value member) {
+    std::ranges::sort(members, {}, [&](json::Value member) {
       const auto rank = ranks.find(member.key());
-      return rank == ranks.end() ? ranks.size() : rank->second;
+      return std::pair(rank == ranks.end() ? ranks.size() : rank->second, member.node());
     });
     out_.begin_object();
     for (const json::Value member : members) {

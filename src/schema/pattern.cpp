@@ -151,6 +151,7 @@ class Respelling {
 // searches through. A callout before every item sees all the work.
 struct Meter {
   Budget& budget;
+  Budget own;  // one match may not use up what a large value was given for all its parts
   std::size_t step_cost;
   std::size_t position = 0;
 
@@ -159,7 +160,8 @@ struct Meter {
     const std::size_t now = block->current_position;
     const std::size_t moved = std::max(now, meter.position) - std::min(now, meter.position);
     meter.position = now;
-    return meter.budget.spend(meter.step_cost + moved) ? 0 : PCRE2_ERROR_MATCHLIMIT;
+    const std::size_t cost = meter.step_cost + moved;
+    return meter.budget.spend(cost) && meter.own.spend(cost) ? 0 : PCRE2_ERROR_MATCHLIMIT;
   }
 };
 
@@ -216,7 +218,7 @@ Result<Pattern> Pattern::compile(std::string_view source) {
 bool Pattern::found_in(std::string_view text, Budget& budget) const {
   if (!budget.spend(Budget::subschema_cost + text.size())) return false;
   thread_local Matcher matcher;
-  Meter meter{budget, step_cost_};
+  Meter meter{budget, Budget(1, text.size()), step_cost_};
   pcre2_set_callout(matcher.context.get(), Meter::on_item, &meter);
   const int found =
       pcre2_match(code_.get(), reinterpret_cast<PCRE2_SPTR>(text.empty() ? "" : text.data()), text.size(), 0,

@@ -25,8 +25,13 @@ std::vector<const Rule*> enumerations_in(const Nodes& parts) {
   return found;
 }
 
-// Zod gives every integer these bounds, which tell a model nothing.
-bool is_safe_integer_bound(const Rule& rule) {
+// Zod bounds every integer by 2^53, and says of every record that its names are strings.
+bool goes_without_saying(const Rule& rule) {
+  if (rule.keyword == Keyword::property_names) {
+    const Node& names = *rule.nodes.front();
+    return names.accepts_all() || (names.rules.size() == 1 && names.source["type"].str() == "string");
+  }
+  if (rule.keyword != Keyword::minimum && rule.keyword != Keyword::maximum) return false;
   return rule.value.raw() == (rule.keyword == Keyword::minimum ? "-9007199254740991" : "9007199254740991");
 }
 
@@ -105,7 +110,7 @@ Slot Reducer::slot_for(const Demand& demand) {
     note("allOf is merged");
   }
   if (!share && !own.empty() && own.back()->shared) note("a $ref is written out in place");
-  if (!own.empty()) shape.name = own.back()->source.key();
+  if (!own.empty() && own.back()->shared) shape.name = own.back()->source.key();
   if (known.open >= effort_.unroll) {
     fill_free(shape, demand.roots, "it is recursive");
     return slot;
@@ -249,13 +254,13 @@ void Reducer::fill_typed(Shape& shape, const Demand& demand, types::Named type) 
       const bool structural = rule.keyword == Keyword::members || rule.keyword == Keyword::items ||
                               rule.keyword == Keyword::required || rule.keyword == Keyword::plain_integer ||
                               rule.keyword >= Keyword::unevaluated_properties;
-      if (structural) continue;
+      if (structural || goes_without_saying(rule)) continue;
       const bool first =
           std::ranges::find(shape.constraints, rule.keyword, &Rule::keyword) == shape.constraints.end();
       if (first && abilities_.takes(rule)) {
         spend(rule.value.raw().size());
         shape.constraints.push_back(&rule);
-      } else if (!is_safe_integer_bound(rule)) {
+      } else {
         tell(shape, rule);
       }
     }
@@ -355,7 +360,7 @@ void Reducer::fill_array(Shape& shape, const Demand& demand) {
   if (shape.closed && !abilities_.tuples)
     shape.annotations.say(fmt::format("Expected: at most {} items.", shape.parts.size()));
   if (positions > 0 && !abilities_.tuples) {
-    shape.annotations.say(fmt::format("In this order: {}.", sketch(longest, 600)));
+    shape.annotations.say(fmt::format("In this order: {}.", sketch_of_items(longest, 600)));
     note("a tuple became an array, with its order in the description");
   }
   spend(shape.annotations.description.size());

@@ -109,6 +109,17 @@ class Sketcher {
     }
   }
 
+  void items(const Node& schema) {
+    text += '[';
+    list(schema.first_items, ", ", [&](const Node* item) { node(*item); });
+    if (schema.other_items != nullptr && !schema.other_items->never) {
+      if (!schema.first_items.empty()) text += ", ";
+      node(*schema.other_items);
+      text += ", ...";
+    }
+    text += ']';
+  }
+
  private:
   bool full() const { return text.size() > length_; }
 
@@ -142,17 +153,6 @@ class Sketcher {
       others("any name", *schema.other_properties);
     }
     text += '}';
-  }
-
-  void items(const Node& schema) {
-    text += '[';
-    list(schema.first_items, ", ", [&](const Node* item) { node(*item); });
-    if (schema.other_items != nullptr && !schema.other_items->never) {
-      if (!schema.first_items.empty()) text += ", ";
-      node(*schema.other_items);
-      text += ", ...";
-    }
-    text += ']';
   }
 
   static std::string simple(const Rule& rule) {
@@ -212,6 +212,12 @@ std::string expectation(const Rule& rule, std::size_t length) {
 std::string sketch(const Node& node, std::size_t length) {
   Sketcher sketcher(length);
   sketcher.node(node);
+  return excerpt(sketcher.text, 2 * length);
+}
+
+std::string sketch_of_items(const Node& array, std::size_t length) {
+  Sketcher sketcher(length);
+  sketcher.items(array);
   return excerpt(sketcher.text, 2 * length);
 }
 

@@ -15,6 +15,8 @@ std::string expectation(const Rule& rule, std::size_t length = 500);
 // near `length` bytes.
 std::string sketch(const Node& node, std::size_t length = 300);
 
+std::string sketch_of_items(const Node& array, std::size_t length);
+
 std::string type_names(Types set);
 // A value that the model wrote, in brief.
 std::string describe(json::Value value);
