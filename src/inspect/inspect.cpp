@@ -213,6 +213,8 @@ class Inspector {
   }
 
   void check_answer() {
+    // The caller's own stop sequence can be the first thing that the model writes.
+    if (choice_.native_finish == "stop_sequence" && is_plain_text() && !has(PartKind::text)) return;
     const bool has_other_content = has(PartKind::media) || has(PartKind::opaque);
     if (!has(PartKind::text) && !(is_plain_text() && (has_other_content || request_.after_tool_result))) {
       // A built-in tool can be the one that was forced, and an approval request stands for an answer.

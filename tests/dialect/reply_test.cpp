@@ -250,6 +250,14 @@ TEST(ResponsesStream, ThatRestatesItsJsonDifferentlyIsAFailure) {
   EXPECT_FALSE(stream("[1").failure);
 }
 
+TEST(AnthropicStream, AssemblesBrokenInputWithoutHidingIt) {
+  const Decoded decoded = decode_stream(Id::anthropic, sse_of({
+      R"({"type":"content_block_start","index":0,"content_block":{"type":"tool_use","name":"f","input":{}}})",
+      R"({"type":"content_block_delta","index":0,"delta":{"partial_json":"{\"n\":1,}"}})",
+      R"({"type":"message_delta","delta":{"stop_reason":"tool_use"}})"}));
+  EXPECT_THAT(decode_body(Id::anthropic, decoded.assembled).calls(), ElementsAre(R"(f({"n":1,}))"));
+}
+
 TEST(EventStream, IsRefusedIfAnyByteIsDamaged) {
   const std::string bytes =
       event_stream_message(":event-type", "contentBlockDelta", R"({"delta":{"text":"Hi"}})") +

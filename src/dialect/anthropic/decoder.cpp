@@ -79,6 +79,8 @@ class MessageDecoder final : public BasicDecoder {
       const json::Value input = whole || content["input"].size() > 0 ? content["input"] : json::Value();
       Event& event = emit_delta(block.part, block.kind, input);
       if (input && !input.is_string()) event.text = one_line(input);
+      // An assembled reply keeps broken input this way, so that it is healed or repaired like any other.
+      if (input.size() == 1 && input[unparsed_arguments].is_string()) event.text = input[unparsed_arguments].str();
       event.id = content["id"].str();
       event.name = content["name"].str();
     } else if (block.kind == PartKind::opaque) {
@@ -107,7 +109,9 @@ class MessageDecoder final : public BasicDecoder {
     const std::string_view key = block.kind == PartKind::call        ? "partial_json"
                                  : block.kind == PartKind::reasoning ? "thinking"
                                                                      : "text";
-    const json::Value text = block.kind == PartKind::opaque ? json::Value() : delta[key];
+    // A call without arguments has one empty delta, which is valid as it is and must not be amended.
+    const bool has_text = block.kind != PartKind::opaque && !delta[key].str().empty();
+    const json::Value text = has_text ? delta[key] : json::Value();
     sign(emit_delta(block.part, block.kind, text), delta["signature"]);
   }
 

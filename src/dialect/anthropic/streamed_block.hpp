@@ -4,6 +4,7 @@
 
 #include "dialect/common/tree.hpp"
 #include "dialect/common/words.hpp"
+#include "dialect/common/writing.hpp"
 
 namespace backstop::dialect::anthropic {
 
@@ -29,10 +30,13 @@ class StreamedBlock {
     }
   }
 
-  // Input that was cut off is left out, as it is from a whole reply.
   std::string text() {
-    json::Document input;
-    if (!input_.empty() && input.parse(input_)) block_["input"].assign(input.root().raw());
+    if (!input_.empty()) {
+      std::string input;
+      json::Writer out(input);
+      write_arguments(out, input_);
+      block_["input"].assign(input);
+    }
     if (!citations_.empty()) block_["citations"].assign(concat({"[", citations_, "]"}));
     return block_.text();
   }

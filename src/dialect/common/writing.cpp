@@ -41,7 +41,7 @@ void write_arguments(json::Writer& out, std::string_view text) {
   if (const auto root = document.parse(trim(text).empty() ? "{}" : text); root && root->is_object()) {
     text.find_first_of("\r\n") == std::string_view::npos ? out.value(*root) : out.compact(*root);
   } else {
-    out.begin_object().key("unparsed_arguments").string(text).end_object();
+    out.begin_object().key(unparsed_arguments).string(text).end_object();
   }
 }
 

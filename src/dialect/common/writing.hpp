@@ -25,7 +25,9 @@ bool is_invented_id(std::string_view id);
 std::int64_t unix_time();
 
 inline std::string_view arguments_or_empty(std::string_view text) { return text.empty() ? "{}" : text; }
-// Writes arguments as an object, on one line. Text that is no JSON object is kept as a string inside one.
+// Where arguments must be an object, text that is none is kept as a string in this one member.
+inline constexpr std::string_view unparsed_arguments = "unparsed_arguments";
+// Writes arguments as an object, on one line.
 void write_arguments(json::Writer& out, std::string_view text);
 
 // Writes the text blocks among `blocks` as one string.

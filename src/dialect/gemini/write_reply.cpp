@@ -171,24 +171,36 @@ class GeminiStreamWriter final : public StreamWriter {
     if (!request_.stream_as_array) out += "\r\n\r\n";
   }
 
+  // Calls wait for the next chunk. The SDKs' chat helpers make a turn of each chunk, and Gemini wants parallel
+  // calls in one turn, with nothing between them and their results.
   void write_delta(const Event& event, Id origin, std::string& out) {
+    hold_for(event.choice, out);
+    if (!held_.empty()) held_ += ',';
+    json::Writer part(held_);
+    write_part(part, event, event.part_kind, origin);
+    if (event.part_kind != PartKind::call) write_held(out);
+  }
+
+  void hold_for(std::size_t choice, std::string& out) {
+    if (choice != held_choice_ && !held_.empty()) write_held(out);
+    held_choice_ = choice;
+  }
+
+  void write_held(std::string& out) {
     open_chunk(out);
     json::Writer chunk(out);
-    write_part(begin_candidate(chunk.begin_object().key("candidates").begin_array()), event, event.part_kind,
-               origin);
-    chunk.end_array()
-        .end_object()
-        .key("index")
-        .integer(static_cast<std::int64_t>(event.choice))
-        .end_object()
-        .end_array();
+    begin_candidate(chunk.begin_object().key("candidates").begin_array()).raw(held_).end_array().end_object();
+    chunk.key("index").integer(static_cast<std::int64_t>(held_choice_)).end_object().end_array();
     write_identity(chunk, seen_, request_);
     chunk.end_object();
     close_chunk(out);
+    held_.clear();
   }
 
   void write_last_chunk(std::size_t index, Id origin, std::string& out) {
     const Choice& choice = seen_.choices[index];
+    hold_for(index, out);
+    const std::string parts = std::exchange(held_, {});
     open_chunk(out);
     json::Writer chunk(out);
     chunk.begin_object();
@@ -196,7 +208,7 @@ class GeminiStreamWriter final : public StreamWriter {
       write_block_reason(chunk, choice);
     } else {
       // Without a part, the SDKs' chat helpers would throw the whole turn away as invalid.
-      begin_candidate(chunk.key("candidates").begin_array()).raw(R"({"text":""})").end_array().end_object();
+      begin_candidate(chunk.key("candidates").begin_array()).raw(first_known(parts, R"({"text":""})")).end_array().end_object();
       write_finish(chunk, choice, origin);
       chunk.key("index").integer(static_cast<std::int64_t>(index)).end_object().end_array();
     }
@@ -209,6 +221,8 @@ class GeminiStreamWriter final : public StreamWriter {
   const RequestView& request_;
   Reply seen_;  // all but the content
   bool opened_ = false;
+  std::string held_;  // parts, with commas between them
+  std::size_t held_choice_ = 0;
 };
 
 }  // namespace

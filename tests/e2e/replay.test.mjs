@@ -1,0 +1,95 @@
+// Real providers' recorded replies, through the real binary.
+import assert from "node:assert/strict";
+import { after, before, describe, it } from "node:test";
+import { configFor } from "./sdks/providers.mjs";
+import { eventsOf, readReply } from "./sdks/read-reply.mjs";
+import { needsSharedData, sharedLines, startBackstop, startMock } from "./support/index.mjs";
+
+const files = { chat: "openai-chat", responses: "openai-responses", gemini: "gemini", anthropic: "anthropic", bedrock: "bedrock" };
+const hi = { role: "user", content: "Hi" };
+const callers = {
+  chat: { path: () => "/v1/chat/completions", plain: { messages: [hi] } },
+  responses: { path: () => "/v1/responses", plain: { input: [hi] } },
+  anthropic: { path: () => "/v1/messages", plain: { messages: [hi], max_tokens: 100 } },
+  gemini: {
+    path: (model, stream) => `/v1beta/models/${model}:${stream ? "streamGenerateContent?alt=sse" : "generateContent"}`,
+    plain: { contents: [{ role: "user", parts: [{ text: "Hi" }] }] },
+  },
+};
+
+const bytesOf = ({ body, body_form }) => Buffer.from(body, body_form === "base64" ? "base64" : "utf8");
+const isStream = (exchange) => exchange.content_type.includes("stream");
+const faultTags = ["truncated", "refusal-or-block", "malformed-call", "http-error", "stream-error"];
+const isHealthy = ({ tags, source }) => !tags.some((tag) => faultTags.includes(tag)) && !/-failure-|empty-text/.test(source);
+
+for (const [api, file] of Object.entries(files)) {
+  describe(`recorded ${file}`, needsSharedData, () => {
+    const exchanges = sharedLines(`recorded/${file}.jsonl`);
+    let playing, provider, proxy;
+    before(async () => {
+      provider = await startMock((request, response) => {
+        response.writeHead(playing.status, { "content-type": playing.content_type }).end(bytesOf(playing));
+      });
+      proxy = await startBackstop({ providers: configFor(provider.url).providers, defaults: { attempts: 1 } });
+    });
+    after(() => Promise.all([proxy?.stop(), provider?.stop()]));
+
+    async function replay(exchange, caller, request, stream) {
+      playing = exchange;
+      // A model of its own, so that nothing learned from one exchange bears on the next.
+      const model = `${api}/${exchange.id}`;
+      const body = caller === "gemini" ? request : { ...request, model, stream };
+      const reply = await proxy.post(callers[caller].path(model, stream), body);
+      const bytes = Buffer.from(await reply.arrayBuffer());
+      const [kind, outcome] = ["failures", "outcome"].map((name) => reply.headers.get(`x-backstop-${name}`));
+      return { status: reply.status, bytes, kind, outcome };
+    }
+
+    /** Runs `check` on each, and reports all that fail. */
+    async function forEach(chosen, check) {
+      assert.ok(chosen.length > 0);
+      const failures = [];
+      for (const exchange of chosen) {
+        await check(exchange).catch((error) => failures.push(`${exchange.id}: ${error.message.slice(0, 600)}`));
+      }
+      assert.equal(failures.join("\n"), "");
+    }
+
+    if (api in callers) {
+      it("loses nothing within its dialect", () =>
+        forEach(exchanges.filter(isHealthy), async (exchange) => {
+          const stream = isStream(exchange);
+          const { status, bytes, kind, outcome } = await replay(exchange, api, exchange.request ?? callers[api].plain, stream);
+          assert.equal(status, 200, bytes.toString());
+          const read = stream ? eventsOf : JSON.parse;
+          if (outcome !== "healed") assert.deepEqual(read(bytes.toString()), read(exchange.body));
+          assert.ok(!kind, kind);
+        }));
+    }
+
+    it("says the same in every other dialect, streamed or not", () =>
+      forEach(exchanges.filter(isHealthy), async (exchange) => {
+        const expected = readReply(api, bytesOf(exchange), isStream(exchange));
+        // The reader here does not put together arguments that come as paths; the unit tests do.
+        if (exchange.body.includes("partialArgs")) return;
+        if (!expected.text && expected.calls.length === 0) return;
+        for (const caller of Object.keys(callers).filter((other) => other !== api)) {
+          for (const stream of [false, true]) {
+            const request = { ...callers[caller].plain, ...(caller === "chat" && stream && { stream_options: { include_usage: true } }) };
+            const { status, bytes } = await replay(exchange, caller, request, stream);
+            assert.equal(status, 200, bytes.toString());
+            assert.deepEqual(readReply(caller, bytes, stream), expected);
+          }
+        }
+      }));
+
+    it("takes no recorded failure for a success", () =>
+      forEach(exchanges.filter((exchange) => !isHealthy(exchange)), async (exchange) => {
+        const { kind } = await replay(exchange, "chat", callers.chat.plain, false);
+        if (exchange.tags.includes("stream-error")) assert.match(kind, /^(unavailable|malformed_call|quota|rate_limited)$/);
+        else if (exchange.tags.includes("truncated")) assert.match(kind, /^(truncated|loop)$/);
+        else if (exchange.tags.includes("refusal-or-block")) assert.match(kind, /^(refusal|filtered)$/);
+        else assert.ok(kind);
+      }));
+  });
+}
