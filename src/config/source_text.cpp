@@ -47,6 +47,7 @@ void refuse_invisible_slips(std::string_view text) {
       throw Mistake{number, {}, "this line holds a control character; the file must be plain text"};
     }
     if (trim(line).empty() || trim(line).starts_with('#')) continue;
+    if (line.starts_with("```")) throw Mistake{number, {}, "this line is a Markdown fence; remove it"};
     if (!is_json && contains(line.substr(0, line.find_first_not_of(" \t")), "\t")) {
       throw Mistake{number, {}, "this line is indented with a tab; YAML needs spaces"};
     }

@@ -129,6 +129,8 @@ std::optional<Endpoint> endpoint_for(std::string_view method, std::string_view t
   Endpoint endpoint;
   Path path(whole);
   bool prefixed = false;
+  // Google keeps the contents of files under prefixes of their own.
+  if (path.take("upload") || path.take("download")) sdk = Sdk::google;
   for (; is_version(path.peek()) || is_one_of(path.peek(), {"openai", "anthropic"}); prefixed = true) {
     const std::string_view segment = path.take();
     endpoint.version = is_version(segment) ? segment : "";

@@ -33,6 +33,12 @@ void Session::begin(net::Exchange& exchange) {
     job_.log(caller_hung_up);
     return;
   }
+  // A body of many small values has a tree far larger than itself.
+  constexpr std::size_t negligible_tree = 256 * 1024;
+  if (const std::size_t tree = job_.document.root().node()->span * sizeof(json::Node);
+      tree > negligible_tree) {
+    if (const auto full = exchange.charge(tree)) rejection_ = Rejection{503, "overloaded", full->message};
+  }
   if (rejection_) {
     job_.reject(exchange, *rejection_);
     return;

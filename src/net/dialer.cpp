@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <boost/asio/connect.hpp>
 #include <boost/asio/read_until.hpp>
 #include <boost/asio/write.hpp>
 #include <mutex>
@@ -23,9 +22,9 @@ bool is_address(const std::string& host) {
 // Made on first use: reading the system's authorities takes longer than all the rest of start-up.
 Result<std::shared_ptr<asio::ssl::context>> tls_context(const std::shared_ptr<const Origin>& origin) {
   static std::mutex mutex;
-  static std::map<std::string, std::shared_ptr<asio::ssl::context>> by_ca_file;
+  static std::map<std::pair<std::string, std::size_t>, std::shared_ptr<asio::ssl::context>> by_ca_file;
   const std::scoped_lock lock(mutex);
-  auto& shared = by_ca_file[origin->ca_file];
+  auto& shared = by_ca_file[{origin->ca_file, origin->ca_version}];
   if (shared) return shared;
   auto context = std::make_shared<asio::ssl::context>(asio::ssl::context::tls_client);
   SSL_CTX_set_min_proto_version(context->native_handle(), TLS1_2_VERSION);
@@ -99,12 +98,26 @@ class Dialer : public std::enable_shared_from_this<Dialer> {
   void connect(std::vector<Tcp::endpoint> addresses) {
     // If these never answer, the next connection starts with another.
     if (pool_.addresses.size() > 1) std::ranges::rotate(pool_.addresses, pool_.addresses.begin() + 1);
-    const char* failure = origin_->proxy ? "cannot connect to the proxy" : "cannot connect";
-    asio::async_connect(wire_->socket(), std::move(addresses),
-                        then(failure, [this](const Tcp::endpoint& reached) {
-                          std::ranges::rotate(pool_.addresses, std::ranges::find(pool_.addresses, reached));
-                          origin_->proxy ? open_tunnel() : secure();
-                        }));
+    addresses_ = std::move(addresses);
+    connect_to(0);
+  }
+
+  // Asio's own loop gives up on all addresses when one socket cannot be opened, and hides the cause.
+  void connect_to(std::size_t index) {
+    error_code ignored;
+    ignored = wire_->socket().close(ignored);
+    wire_->socket().async_connect(
+        addresses_[index], [this, self = shared_from_this(), index](error_code error) {
+          if (wire_->closed()) return;
+          if (!error) {
+            std::ranges::rotate(pool_.addresses, std::ranges::find(pool_.addresses, addresses_[index]));
+            origin_->proxy ? open_tunnel() : secure();
+          } else if (index + 1 < addresses_.size()) {
+            connect_to(index + 1);
+          } else {
+            fail(origin_->proxy ? "cannot connect to the proxy" : "cannot connect", error);
+          }
+        });
   }
 
   void open_tunnel() {
@@ -159,6 +172,7 @@ class Dialer : public std::enable_shared_from_this<Dialer> {
   std::shared_ptr<const Origin> origin_;
   std::function<void(std::optional<Error>)> done_;
   Tcp::resolver resolver_;
+  std::vector<Tcp::endpoint> addresses_;
   Wire::Tls* tls_ = nullptr;
   std::string tunnel_;
 };

@@ -110,6 +110,12 @@ HttpReader::Step HttpReader::read_head(std::string_view& input) {
   if (input.starts_with("\x16\x03"))
     return fail(400, "This port speaks plain HTTP: use http://, not https://.");
   if (end == std::string_view::npos) return Step::need_more;
+  // Beast joins a folded line to the one before; a proxy in front may have read it as a header of its own.
+  const std::string_view lines = input.substr(0, end);
+  for (std::size_t at = lines.find('\n'); parsers_->request && at != std::string_view::npos;
+       at = lines.find('\n', at + 1)) {
+    if (input[at + 1] == ' ' || input[at + 1] == '\t') return fail(400, "A header is folded over two lines.");
+  }
   if (const auto code = parsers_->put(input)) {
     return fail(400, fmt::format("The HTTP head is malformed: {}.", code.message()));
   }

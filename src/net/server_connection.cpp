@@ -12,6 +12,7 @@ namespace {
 // Closing while the peer still sends resets the connection, and the peer loses the reply.
 constexpr auto linger_time = std::chrono::seconds(5);
 constexpr std::size_t most_read_ahead = 64 * 1024;
+constexpr std::size_t body_stretch = 4096;
 
 }  // namespace
 
@@ -56,10 +57,14 @@ bool ServerConnection::advance(std::string_view& input) {
   if (state_ == State::idle && input.empty()) return false;
   switch (reader_.next(input)) {
     case HttpReader::Step::need_more:
-      // A head has one allowance in all; a body has one for each silence.
-      if (state_ == State::idle && input.empty()) return false;
-      if (state_ != State::head) expire_in(limits_.slow_client);
-      if (state_ == State::idle) state_ = State::head;
+      // A head has one allowance in all; a body has one for each stretch.
+      if (state_ == State::idle && !input.empty()) {
+        state_ = State::head;
+        expire_in(limits_.slow_client);
+      } else if (state_ == State::body && request_.body.size() >= stretch_end_) {
+        stretch_end_ = request_.body.size() + body_stretch;
+        expire_in(limits_.slow_client);
+      }
       return false;
     case HttpReader::Step::head:
       on_head();
@@ -95,33 +100,48 @@ void ServerConnection::on_head() {
   const std::uint64_t length = reader_.head().content_length.value_or(0);
   if (!admits(length)) return;
   announced_ = length;
+  stretch_end_ = 0;
   if (reader_.head().http11 && equals_ignoring_case(request_.headers.get("expect"), "100-continue")) {
     send({"HTTP/1.1 100 Continue\r\n\r\n"});
   }
 }
 
 void ServerConnection::on_body(std::string_view piece) {
-  if (!admits(piece.size())) return;
-  charged_bytes_ += piece.size();
-  load_->bytes += piece.size();
+  // A length that is merely claimed gets little room; one that is being honoured gets it all, in one step,
+  // so that of many large uploads some finish.
+  constexpr std::uint64_t room_on_trust = 256 * 1024;
   std::string& body = request_.body;
-  if (body.capacity() < body.size() + piece.size() + json::padding) {
-    // A length that is merely claimed gets little room; one that is being honoured gets it all, in one step.
-    constexpr std::uint64_t room_on_trust = 256 * 1024;
-    const std::uint64_t expected = body.empty() ? std::min(announced_, room_on_trust) : announced_;
-    body.reserve(std::max<std::uint64_t>(expected, body.size() + piece.size()) + json::padding);
+  const std::uint64_t size = body.size() + piece.size();
+  const std::uint64_t room =
+      std::max(size, size > room_on_trust ? announced_ : std::min(announced_, room_on_trust));
+  if (room > charged_bytes_) {
+    if (!admits(room)) return;
+    load_->bytes += room - std::exchange(charged_bytes_, room);
+    if (body.capacity() < room + json::padding) body.reserve(room + json::padding);
   }
   body += piece;
 }
 
-bool ServerConnection::admits(std::uint64_t more_bytes) {
-  if (more_bytes > limits_.body - request_.body.size()) {
+bool ServerConnection::admits(std::uint64_t body_size) {
+  if (body_size > limits_.body) {
     refuse(413, fmt::format("The request body is larger than the limit of {} bytes.", limits_.body));
-  } else if (more_bytes > 0 && load_->bytes + more_bytes > limits_.bytes_in_flight) {
-    refuse(503,
-           fmt::format("The requests in flight would pass the limit of {} bytes.", limits_.bytes_in_flight));
+  } else if (const auto full = no_room_for(body_size - charged_bytes_)) {
+    refuse(503, full->message);
   }
   return receiving();
+}
+
+std::optional<Error> ServerConnection::no_room_for(std::uint64_t bytes) const {
+  if (bytes == 0 || load_->bytes + bytes <= limits_.bytes_in_flight) return std::nullopt;
+  return Error{
+      fmt::format("The requests in flight would pass the limit of {} bytes.", limits_.bytes_in_flight)};
+}
+
+std::optional<Error> ServerConnection::charge(std::size_t bytes) {
+  if (auto full = no_room_for(bytes)) return full;
+  charged_bytes_ += bytes;
+  load_->bytes += bytes;
+  return std::nullopt;
 }
 
 void ServerConnection::refuse(int status, std::string_view reason) {

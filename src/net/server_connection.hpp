@@ -26,6 +26,7 @@ class ServerConnection final : public Wire, public Exchange {
   Loop& loop() override { return event_loop(); }
   Request& request() override { return request_; }
   void attach(std::shared_ptr<Responder> responder) override { responder_ = std::move(responder); }
+  std::optional<Error> charge(std::size_t bytes) override;
   void respond(int status, std::string_view headers, std::string_view body) override;
   void begin(int status, std::string_view headers, std::string_view first) override;
   void write(std::string_view bytes) override { send_chunk({}, bytes, false); }
@@ -47,7 +48,8 @@ class ServerConnection final : public Wire, public Exchange {
   bool advance(std::string_view& input);
   void on_head();
   void on_body(std::string_view piece);
-  bool admits(std::uint64_t more_bytes);
+  bool admits(std::uint64_t body_size);
+  std::optional<Error> no_room_for(std::uint64_t bytes) const;
   void refuse(int status, std::string_view reason);
   void turn_away(const Response& response);
 
@@ -73,6 +75,7 @@ class ServerConnection final : public Wire, public Exchange {
   bool counted_ = false;
   std::uint64_t announced_ = 0;  // by Content-Length
   std::size_t charged_bytes_ = 0;
+  std::size_t stretch_end_ = 0;  // the size of body that earns more time
   bool keep_alive_ = true;
   bool peer_finished_ = false;  // it will send no more
   bool head_begun_ = false;     // probe_peer() has sent the head's first byte

@@ -6,7 +6,9 @@
 #include <array>
 
 #include "backstop/config/url.hpp"
+#include "backstop/core/file.hpp"
 #include "backstop/core/text.hpp"
+#include "provider/crypto.hpp"
 
 namespace backstop::provider {
 namespace {
@@ -68,7 +70,14 @@ Result<Location> locate(std::string_view url, const config::Provider& settings,
   const auto parsed = config::parse_url(url);
   if (!parsed) return Error{"a URL " + parsed.error().message};
   net::Origin origin{.tls = parsed->tls, .host = parsed->host, .port = parsed->port};
-  if (origin.tls) origin.ca_file = settings.ca_file;
+  if (!settings.ca_file.empty()) {
+    const auto pem = read_file(settings.ca_file);
+    if (!pem) return Error{"ca_file: " + pem.error().message};
+    if (!holds_certificate(*pem))
+      return Error{fmt::format("ca_file: {} holds no PEM certificate", settings.ca_file)};
+    origin.ca_file = settings.ca_file;
+    origin.ca_version = std::hash<std::string>()(*pem);
+  }
 
   const std::string proxy_url = reach == Reach::direct ? "" : proxy_for(*parsed, settings, environment);
   if (!proxy_url.empty()) {

@@ -2,9 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "backstop/core/file.hpp"
 #include "backstop/core/text.hpp"
-#include "provider/crypto.hpp"
 #include "provider/google.hpp"
 #include "provider/header_lines.hpp"
 #include "provider/oauth.hpp"
@@ -100,12 +98,6 @@ Result<Credentials> credentials_for(const config::Provider& settings,
 
 Result<std::shared_ptr<Provider>> assemble(const config::Provider& settings,
                                            const config::Environment& environment) {
-  if (!settings.ca_file.empty()) {
-    const auto pem = read_file(settings.ca_file);
-    if (!pem) return Error{"ca_file: " + pem.error().message};
-    if (!holds_certificate(*pem))
-      return Error{fmt::format("ca_file: {} holds no PEM certificate", settings.ca_file)};
-  }
   const auto base = locate(settings.base_url, settings, environment);
   if (!base) return base.error();
   auto credentials = credentials_for(settings, environment);

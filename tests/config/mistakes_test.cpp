@@ -60,6 +60,7 @@ TEST(Mistakes, NameFileLineKeyAndWayOut) {
       {"defaults:\n\tattempts: 1", ":3: this line is indented with a tab"},
       {"defaults:\n\u00A0 attempts: 1", "no-break space"},
       {"defaults: {attempts: 1", "bracket"},
+      {"```", "Markdown fence"},
       {"threads: !env X", "tags are not supported"},
       {"---\nthreads: 1", "second YAML document"},
       {"x-a: &a [*a]", "inside its anchor"},

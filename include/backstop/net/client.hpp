@@ -19,7 +19,8 @@ struct Origin {
   bool tls = false;
   std::string host;  // a name or an address, without brackets
   std::uint16_t port = 0;
-  std::string ca_file;  // trusted besides the system's authorities
+  std::string ca_file;         // trusted besides the system's authorities
+  std::size_t ca_version = 0;  // changes with the file's contents, which are then read again
 
   struct Proxy {
     std::string host;
@@ -82,7 +83,8 @@ class Call {
   void free_body();
 
   Outgoing request_;
-  std::shared_ptr<const std::string> large_body_;  // in place of the request's, shared with the socket's queue
+  std::shared_ptr<const std::string>
+      large_body_;  // in place of the request's, shared with the socket's queue
   std::weak_ptr<CallListener> listener_;
   std::shared_ptr<ClientConnection> connection_;
 };

@@ -41,6 +41,9 @@ class Exchange {
   // Keeps `responder` alive until the exchange is over.
   virtual void attach(std::shared_ptr<Responder> responder) = 0;
 
+  // Counts memory that the request holds besides its body as bytes in flight. An error says there is no room.
+  virtual std::optional<Error> charge(std::size_t bytes) = 0;
+
   virtual void respond(int status, std::string_view headers, std::string_view body) = 0;
 
   virtual void begin(int status, std::string_view headers, std::string_view first = {}) = 0;  // a stream
