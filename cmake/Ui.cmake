@@ -2,7 +2,7 @@
 function(backstop_embed_ui target)
   set(folder ${PROJECT_SOURCE_DIR}/src/observe/ui)
   set(modules common.js figures.js charts.js requests.js app.js)  # each after those that it imports
-  foreach(name index.html style.css ${modules})
+  foreach(name index.html theme.css style.css ${modules})
     file(READ ${folder}/${name} text_of_${name})
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${folder}/${name})
   endforeach()
@@ -13,7 +13,7 @@ function(backstop_embed_ui target)
     string(REGEX REPLACE "\nimport [^;]*;" "" module "${text_of_${name}}")
     string(APPEND script "${module}")
   endforeach()
-  set(style "${text_of_style.css}")
+  set(style "${text_of_theme.css}${text_of_style.css}")
   string(CONFIGURE "${text_of_index.html}" page @ONLY)
 
   foreach(part style script)

@@ -10,6 +10,7 @@
 #include "backstop/cli/serve.hpp"
 #include "backstop/config/url.hpp"
 #include "backstop/core/json_writer.hpp"
+#include "backstop/core/random.hpp"
 #include "backstop/core/text.hpp"
 #include "backstop/net/client.hpp"
 #include "backstop/simulator/simulator.hpp"
@@ -19,8 +20,8 @@
 namespace backstop::cli {
 namespace {
 
-constexpr int warm_up_requests = 120;
-constexpr auto trickle_pause = std::chrono::seconds(2);
+constexpr int warm_up_requests = 18;  // these end before the slow faults of the everyday traffic
+constexpr auto longest_pause = std::chrono::milliseconds(300);
 constexpr std::string_view table_row = "  {:<27} {:<16} {:<10} {:>5} {:>8}  {}\n";
 
 std::string filled(std::string_view text, std::string_view placeholder, std::string_view value) {
@@ -135,7 +136,7 @@ class Tour : public std::enable_shared_from_this<Tour> {
   }
 
   void trickle() {
-    timer_.set(Clock::now() + trickle_pause, weak_from_this(),
+    timer_.set(Clock::now() + std::chrono::duration_cast<Duration>(longest_pause * random_fraction()), weak_from_this(),
                [this] { classify([this](const net::Response&) { trickle(); }); });
   }
 

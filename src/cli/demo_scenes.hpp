@@ -63,7 +63,10 @@ inline constexpr auto demo_scenes = std::to_array<Scene>({
 inline constexpr Scene demo_traffic = {
     "", R"({$TICKET}, {$TICKET}, {"delay":"8ms",$TICKET}, {$URGENT}, {$TICKET}, {$TICKET}, {$TICKET},
            {"fault":"fenced",$TICKET}, {"delay":"20ms",$TICKET}, {$TICKET}, {$TICKET}, "unavailable", {$TICKET},
-           {$TICKET}, {$TICKET}, {$URGENT}, {$TICKET}, {$TICKET}, {"delay":"4ms",$TICKET}, {$TICKET}, {$TICKET})"};
+           {$TICKET}, {$TICKET}, {$URGENT}, {$TICKET}, {$TICKET}, {"delay":"4ms",$TICKET}, {$TICKET}, {$TICKET},
+           {"fault":"loop",$TICKET}, {$TICKET}, {"delay":"90ms",$TICKET}, {$TICKET}, {$TICKET}, {$TICKET},
+           "rate_limited", {$TICKET}, {"delay":"40ms",$TICKET}, {$TICKET}, {$TICKET}, {$TICKET}, {$TICKET},
+           {"fault":"schema_violation",$TICKET}, {$TICKET}, {$TICKET}, {"delay":"60ms",$TICKET}, {$TICKET})"};
 
 // Only the nonce, which is an HTML comment, gets this model out of its loop.
 inline constexpr std::string_view demo_stuck_steps = R"({"fault":"loop","unless":"<!--",$TICKET})";

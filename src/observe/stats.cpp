@@ -20,7 +20,7 @@ void write_rounded(Writer& out, std::string_view name, double number) {
   out.key(name).number(std::round(number * 1e4) / 1e4);
 }
 
-// 0 / 0 is not a number, which is written as null.
+// A share of nothing is not a number, which is written as null.
 double ratio(std::uint64_t part, std::uint64_t whole) {
   return whole == 0 ? NAN : static_cast<double>(part) / static_cast<double>(whole);
 }
@@ -49,8 +49,9 @@ void write_requests(Writer& out, const Figures& figures) {
   out.end_object();
   const std::uint64_t served = figures.request_latency.count();
   const auto ended = [&](Outcome outcome) { return figures.endings[static_cast<std::size_t>(outcome)]; };
-  write_rounded(out, "first_try_rate", ratio(ended(Outcome::first_try), served));
-  write_rounded(out, "success_rate", ratio(served - ended(Outcome::failed), served));
+  // Not rounded, which would hide one failure in a million.
+  out.key("first_try_rate").number(ratio(ended(Outcome::first_try), served));
+  out.key("success_rate").number(ratio(served - ended(Outcome::failed), served));
   write_rounded(out, "mean_attempts", ratio(figures.attempts_of_requests, served));
   write_latency(out, "latency_ms", figures.request_latency);
 }

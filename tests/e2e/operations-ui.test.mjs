@@ -66,6 +66,7 @@ describe("/ui", { skip: !executablePath && "no chromium" }, () => {
     );
 
     await oldest.locator("summary").click();
+    await page.mouse.move(0, 0);
     await ask(proxy, "idle");
     await shows("#recent summary", "idle");
     await shows("#recent details[open] li", "HTTP 503");

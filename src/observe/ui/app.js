@@ -60,6 +60,8 @@ function render() {
     draw(selector, { ...stats.series[$("#range").value], width, height }, build);
   }
 
+  // Rows that move cannot be clicked.
+  if ($("#recent details:hover") && matchMedia("(hover: hover)").matches) return;
   const recent = stats.recent.filter(
     (request) => inScope(request) && !($("#troubled").checked && request.outcome === "first_try"),
   );

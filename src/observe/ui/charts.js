@@ -1,15 +1,17 @@
 // The charts over time.
 import { OUTCOMES, compact, count, duration, shape, sum, words } from "./common.js";
 
-// The least of 2, 4, 6, 8 or 10 times a power of ten that is not below `value`, so that its half is round too.
+// A round number not below `value`, whose half is a whole number too.
 function axisTop(value) {
   const power = 10 ** Math.max(0, Math.floor(Math.log10(value)));
-  return power * [2, 4, 6, 8, 10].find((step) => step * power >= value);
+  return [1.2, 1.6, 2, 3, 4, 6, 8, 10]
+    .map((step) => step * power)
+    .find((top) => top >= value && top % 2 === 0);
 }
 
 // `stackOf` gives a point's [tone, height] pieces from the bottom up.
 function chart({ points, step_seconds: step, width, height }, stackOf, format, describe) {
-  const [left, top, bottom] = [46, 6, height - 18];
+  const [left, top, bottom] = [52, 6, height - 18];
   const slots = Math.max(points.length, 20);
   const slot = (width - left) / slots;
   const stacks = points.map(stackOf);

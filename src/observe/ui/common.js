@@ -15,8 +15,12 @@ export const sum = (numbers) => numbers.reduce((total, number) => total + (numbe
 export const words = (name) => name.replaceAll("_", " ");
 export const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 export const count = (number) => (number < 1e5 ? number.toLocaleString("en") : compact.format(number));
-// Rounded down, so that one failure in a million is not shown as 100%.
-export const percent = (share) => (Number.isFinite(share) ? `${Math.floor(share * 1000 + 1e-9) / 10}%` : "–");
+
+export function percent(share) {
+  if (!Number.isFinite(share)) return "–";
+  // One failure among thousands must not be shown as 100%.
+  return `${Math.min(Math.round(share * 1000), share < 1 ? 999 : 1000) / 10}%`;
+}
 
 export function duration(ms) {
   if (!Number.isFinite(ms)) return "–";

@@ -1,7 +1,7 @@
 // Run by scripts/bench-hedge. The provider answers in 50 to 150 ms, or with a chance of 5% never.
 import { createHash } from "node:crypto";
-import { sleep, startBackstop } from "./support/index.mjs";
-import { answer, ask, many, startModels } from "./support/operations.mjs";
+import { sleep, startBackstop } from "../support/index.mjs";
+import { answer, ask, many, startModels } from "../support/operations.mjs";
 
 const [requests, callers, hangRate] = [4000, 50, 0.05];
 const timeouts = { attempt: "2s" };
