@@ -19,9 +19,16 @@ Profile usual_profile(const config::Provider& provider) {
   return std::ranges::count(plain, provider.vendor) > 0 ? Profile::generic : Profile::openai_strict;
 }
 
-// Whether the provider would see no difference, so that sending `b` after `a` was rejected is a waste.
-bool same_form(const schema::Cleaned* a, const schema::Cleaned* b) {
-  return a == nullptr || (a->text == b->text && a->strict == b->strict);
+struct Form {
+  Profile profile;
+  const schema::Cleaned* cleaned;
+};
+
+// Whether the provider would see a difference; if not, sending `b` after `a` was rejected is a waste.
+bool differ(Form a, Form b) {
+  if (a.cleaned == nullptr) return false;
+  const bool moves = a.profile != b.profile && (b.profile == Profile::prompt || b.profile == Profile::gemini_openapi);
+  return moves || a.cleaned->text != b.cleaned->text || a.cleaned->strict != b.cleaned->strict;
 }
 
 }  // namespace
@@ -65,16 +72,20 @@ void SchemaForms::remember(state::TargetState& target) const {
 }
 
 Profile SchemaForms::response_profile(const dialect::Quirks& quirks) const {
-  const bool no_place =
-      quirks.no_response_schema || (quirks.no_schema_with_tools && !job_.request.tools.empty());
-  return no_place ? Profile::prompt : response_.value_or(first_);
+  if (quirks.no_response_schema || (quirks.no_schema_with_tools && !job_.request.tools.empty())) return Profile::prompt;
+  const Profile profile = response_.value_or(first_);
+  if (profile != Profile::anthropic || !job_.response_schema) return profile;
+  // Anthropic has no way to take a response schema as a mere hint.
+  const schema::Cleaned& form = response_in(profile);
+  return form.strict || form.unchanged ? profile : Profile::prompt;
+}
+
+const schema::Cleaned& SchemaForms::response_in(Profile profile) const {
+  return job_.response_schema->cleaned({profile, native_ && !response_ && profile == first_, job_.request.response.strict});
 }
 
 const schema::Cleaned* SchemaForms::response(const dialect::Quirks& quirks) const {
-  if (!job_.response_schema) return nullptr;
-  const Profile profile = response_profile(quirks);
-  return &job_.response_schema->cleaned(
-      {profile, native_ && !response_ && profile == first_, job_.request.response.strict});
+  return job_.response_schema ? &response_in(response_profile(quirks)) : nullptr;
 }
 
 const schema::Cleaned* SchemaForms::tool(std::size_t index) const {
@@ -99,29 +110,30 @@ bool SchemaForms::step_down(std::string_view complaint, const dialect::Quirks& q
   return response_moved || tools_moved;
 }
 
+// After the caller's own bytes comes the same profile, cleaned in full.
+std::optional<Profile> SchemaForms::form_after(Profile rejected, bool was_first, schema::Use use) const {
+  return native_ && was_first && rejected != Profile::prompt ? rejected : schema::plainer_than(rejected, use);
+}
+
 bool SchemaForms::step_response_down(const dialect::Quirks& quirks) {
-  const schema::Cleaned* rejected = response(quirks);
-  while (rejected != nullptr) {
-    const Profile from = response_profile(quirks);
-    const auto next = schema::plainer_than(from, schema::Use::response);
-    if (!next) break;
+  if (!job_.response_schema) return false;
+  const Form rejected{response_profile(quirks), response(quirks)};
+  while (const auto next = form_after(response_profile(quirks), !response_, schema::Use::response)) {
     response_ = next;
-    if (*next == Profile::prompt || *next == Profile::gemini_openapi ||
-        !same_form(rejected, response(quirks)))
-      return true;
+    if (differ(rejected, {response_profile(quirks), response(quirks)})) return true;
   }
   return false;
 }
 
 bool SchemaForms::step_tools_down() {
-  std::vector<const schema::Cleaned*> rejected;
+  std::vector<Form> rejected;
   rejected.reserve(job_.tool_schemas.size());
-  for (std::size_t i = 0; i < job_.tool_schemas.size(); ++i) rejected.push_back(tool(i));
-  while (const auto next =
-             rejected.empty() ? std::nullopt : schema::plainer_than(tool_profile(), schema::Use::tool)) {
+  for (std::size_t i = 0; i < job_.tool_schemas.size(); ++i) rejected.push_back({tool_profile(), tool(i)});
+  if (rejected.empty()) return false;
+  while (const auto next = form_after(tool_profile(), !tools_, schema::Use::tool)) {
     tools_ = next;
     for (std::size_t i = 0; i < rejected.size(); ++i) {
-      if (*next == Profile::gemini_openapi || !same_form(rejected[i], tool(i))) return true;
+      if (differ(rejected[i], {*next, tool(i)})) return true;
     }
   }
   return false;

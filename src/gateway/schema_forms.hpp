@@ -25,6 +25,8 @@ class SchemaForms {
   bool step_down(std::string_view complaint, const dialect::Quirks& quirks);
 
  private:
+  const schema::Cleaned& response_in(schema::Profile profile) const;
+  std::optional<schema::Profile> form_after(schema::Profile rejected, bool was_first, schema::Use use) const;
   bool step_response_down(const dialect::Quirks& quirks);
   bool step_tools_down();
   std::size_t response_hash() const;
