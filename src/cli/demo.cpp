@@ -136,8 +136,8 @@ class Tour : public std::enable_shared_from_this<Tour> {
   }
 
   void trickle() {
-    timer_.set(Clock::now() + std::chrono::duration_cast<Duration>(longest_pause * random_fraction()), weak_from_this(),
-               [this] { classify([this](const net::Response&) { trickle(); }); });
+    timer_.set(Clock::now() + std::chrono::duration_cast<Duration>(longest_pause * random_fraction()),
+               weak_from_this(), [this] { classify([this](const net::Response&) { trickle(); }); });
   }
 
   net::Loop& loop_;

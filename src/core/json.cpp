@@ -78,10 +78,12 @@ const char* fault_of(simdjson::error_code code) {
 // Walks simdjson's On-Demand parser over the whole text, and notes where each value lies.
 class TreeBuilder {
  public:
-  TreeBuilder(Document& document, ondemand::parser& parser, std::size_t max_depth, std::size_t max_values) : document_(document),
+  TreeBuilder(Document& document, ondemand::parser& parser, std::size_t max_depth, std::size_t max_values)
+      : document_(document),
         nodes_(document.nodes_),
         parser_(parser),
-        max_depth_(max_depth), max_values_(max_values),
+        max_depth_(max_depth),
+        max_values_(max_values),
         at_(document.text_.data()),
         end_(at_ + document.text_.size()) {}
 
@@ -115,7 +117,7 @@ class TreeBuilder {
   template <class Source>
   bool add(Source& source, std::string_view key, std::size_t depth) {
     const char first = next_character();
- if (nodes_.size() == max_values_) return fail(fmt::format("it holds more than {} values", max_values_));
+    if (nodes_.size() == max_values_) return fail(fmt::format("it holds more than {} values", max_values_));
     if (first != '{' && first != '[') {
       std::string_view token;
       if (simdjson::simdjson_result<std::string_view>(source.raw_json_token()).get(token))
@@ -232,7 +234,7 @@ class TreeBuilder {
   std::vector<Node>& nodes_;
   ondemand::parser& parser_;
   std::size_t max_depth_;
- std::size_t max_values_;
+  std::size_t max_values_;
   const char* at_;
   const char* end_;
   std::uint8_t* unescaped_end_ = nullptr;

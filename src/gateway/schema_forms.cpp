@@ -27,7 +27,8 @@ struct Form {
 // Whether the provider would see a difference; if not, sending `b` after `a` was rejected is a waste.
 bool differ(Form a, Form b) {
   if (a.cleaned == nullptr) return false;
-  const bool moves = a.profile != b.profile && (b.profile == Profile::prompt || b.profile == Profile::gemini_openapi);
+  const bool moves =
+      a.profile != b.profile && (b.profile == Profile::prompt || b.profile == Profile::gemini_openapi);
   return moves || a.cleaned->text != b.cleaned->text || a.cleaned->strict != b.cleaned->strict;
 }
 
@@ -72,7 +73,8 @@ void SchemaForms::remember(state::TargetState& target) const {
 }
 
 Profile SchemaForms::response_profile(const dialect::Quirks& quirks) const {
-  if (quirks.no_response_schema || (quirks.no_schema_with_tools && !job_.request.tools.empty())) return Profile::prompt;
+  if (quirks.no_response_schema || (quirks.no_schema_with_tools && !job_.request.tools.empty()))
+    return Profile::prompt;
   const Profile profile = response_.value_or(first_);
   if (profile != Profile::anthropic || !job_.response_schema) return profile;
   // Anthropic has no way to take a response schema as a mere hint.
@@ -81,7 +83,8 @@ Profile SchemaForms::response_profile(const dialect::Quirks& quirks) const {
 }
 
 const schema::Cleaned& SchemaForms::response_in(Profile profile) const {
-  return job_.response_schema->cleaned({profile, native_ && !response_ && profile == first_, job_.request.response.strict});
+  return job_.response_schema->cleaned(
+      {profile, native_ && !response_ && profile == first_, job_.request.response.strict});
 }
 
 const schema::Cleaned* SchemaForms::response(const dialect::Quirks& quirks) const {

@@ -220,7 +220,8 @@ std::string Origin::authority() const {
 void Call::start(Loop& loop, Outgoing request, std::weak_ptr<CallListener> listener) {
   cancel();
   request_ = std::move(request);
-  if (request_.body.size() > Loop::most_bytes_inline) large_body_ = std::make_shared<std::string>(std::exchange(request_.body, {}));
+  if (request_.body.size() > Loop::most_bytes_inline)
+    large_body_ = std::make_shared<std::string>(std::exchange(request_.body, {}));
   listener_ = std::move(listener);
   ClientConnection::carry(*this, loop, pool_for(loop, request_.origin), request_.may_resend);
 }

@@ -103,7 +103,8 @@ void Wire::send_shared(std::shared_ptr<const std::string> bytes) {
 
 void Wire::write() {
   if (!sending_) {
-    sending_ = queued_.empty() ? std::exchange(shared_, nullptr) : std::make_shared<std::string>(std::exchange(queued_, {}));
+    sending_ = queued_.empty() ? std::exchange(shared_, nullptr)
+                               : std::make_shared<std::string>(std::exchange(queued_, {}));
   }
   auto handler = [this, self = shared_from_this()](error_code error, std::size_t size) {
     if (closed_) return;
@@ -113,7 +114,8 @@ void Wire::write() {
     }
     sent_ += size;
     unsent_ -= size;
- if (sent_ == sending_->size()) { sending_.reset();
+    if (sent_ == sending_->size()) {
+      sending_.reset();
       sent_ = 0;
     }
     if (unsent() > 0) write();

@@ -89,7 +89,8 @@ void Observer::record(RequestRecord&& request) {
   const std::string_view line = request_line(request, now);
   const Ending ending = ending_of(request);
   const Duration uptime = Clock::now() - parts_->started;
-  // What Backstop answers by itself, such as a list of models that a monitor polls, would flatter the figures.
+  // What Backstop answers by itself, such as a list of models that a monitor polls, would flatter the
+  // figures.
   if (ending != ending_of(Outcome::first_try) || !request.attempts.empty()) {
     const std::lock_guard lock(parts_->books_mutex);
     Books& books = parts_->books;

@@ -62,7 +62,8 @@ class Lowering {
     for (const auto& [reader, member] : keywords) (this->*reader->read)(reader->keyword, member);
     if (lost_pattern_ == &node) node.other_properties = nullptr;
     // Cheap checks come first.
-std::ranges::sort(node.rules, {}, [](const Rule& rule) { return std::pair(rule.keyword, rule.value.node()); });
+    std::ranges::sort(node.rules, {},
+                      [](const Rule& rule) { return std::pair(rule.keyword, rule.value.node()); });
   }
 
   Rule& add(Keyword keyword, json::Value value) {

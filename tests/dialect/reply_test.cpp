@@ -251,10 +251,12 @@ TEST(ResponsesStream, ThatRestatesItsJsonDifferentlyIsAFailure) {
 }
 
 TEST(AnthropicStream, AssemblesBrokenInputWithoutHidingIt) {
-  const Decoded decoded = decode_stream(Id::anthropic, sse_of({
-      R"({"type":"content_block_start","index":0,"content_block":{"type":"tool_use","name":"f","input":{}}})",
-      R"({"type":"content_block_delta","index":0,"delta":{"partial_json":"{\"n\":1,}"}})",
-      R"({"type":"message_delta","delta":{"stop_reason":"tool_use"}})"}));
+  const Decoded decoded = decode_stream(
+      Id::anthropic,
+      sse_of(
+          {R"({"type":"content_block_start","index":0,"content_block":{"type":"tool_use","name":"f","input":{}}})",
+           R"({"type":"content_block_delta","index":0,"delta":{"partial_json":"{\"n\":1,}"}})",
+           R"({"type":"message_delta","delta":{"stop_reason":"tool_use"}})"}));
   EXPECT_THAT(decode_body(Id::anthropic, decoded.assembled).calls(), ElementsAre(R"(f({"n":1,}))"));
 }
 

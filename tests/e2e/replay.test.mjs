@@ -5,14 +5,21 @@ import { configFor } from "./sdks/providers.mjs";
 import { eventsOf, readReply } from "./sdks/read-reply.mjs";
 import { needsSharedData, sharedLines, startBackstop, startMock } from "./support/index.mjs";
 
-const files = { chat: "openai-chat", responses: "openai-responses", gemini: "gemini", anthropic: "anthropic", bedrock: "bedrock" };
+const files = {
+  chat: "openai-chat",
+  responses: "openai-responses",
+  gemini: "gemini",
+  anthropic: "anthropic",
+  bedrock: "bedrock",
+};
 const hi = { role: "user", content: "Hi" };
 const callers = {
   chat: { path: () => "/v1/chat/completions", plain: { messages: [hi] } },
   responses: { path: () => "/v1/responses", plain: { input: [hi] } },
   anthropic: { path: () => "/v1/messages", plain: { messages: [hi], max_tokens: 100 } },
   gemini: {
-    path: (model, stream) => `/v1beta/models/${model}:${stream ? "streamGenerateContent?alt=sse" : "generateContent"}`,
+    path: (model, stream) =>
+      `/v1beta/models/${model}:${stream ? "streamGenerateContent?alt=sse" : "generateContent"}`,
     plain: { contents: [{ role: "user", parts: [{ text: "Hi" }] }] },
   },
 };
@@ -20,7 +27,8 @@ const callers = {
 const bytesOf = ({ body, body_form }) => Buffer.from(body, body_form === "base64" ? "base64" : "utf8");
 const isStream = (exchange) => exchange.content_type.includes("stream");
 const faultTags = ["truncated", "refusal-or-block", "malformed-call", "http-error", "stream-error"];
-const isHealthy = ({ tags, source }) => !tags.some((tag) => faultTags.includes(tag)) && !/-failure-|empty-text/.test(source);
+const isHealthy = ({ tags, source }) =>
+  !tags.some((tag) => faultTags.includes(tag)) && !/-failure-|empty-text/.test(source);
 
 for (const [api, file] of Object.entries(files)) {
   describe(`recorded ${file}`, needsSharedData, () => {
@@ -30,7 +38,10 @@ for (const [api, file] of Object.entries(files)) {
       provider = await startMock((request, response) => {
         response.writeHead(playing.status, { "content-type": playing.content_type }).end(bytesOf(playing));
       });
-      proxy = await startBackstop({ providers: configFor(provider.url).providers, defaults: { attempts: 1 } });
+      proxy = await startBackstop({
+        providers: configFor(provider.url).providers,
+        defaults: { attempts: 1 },
+      });
     });
     after(() => Promise.all([proxy?.stop(), provider?.stop()]));
 
@@ -50,7 +61,9 @@ for (const [api, file] of Object.entries(files)) {
       assert.ok(chosen.length > 0);
       const failures = [];
       for (const exchange of chosen) {
-        await check(exchange).catch((error) => failures.push(`${exchange.id}: ${error.message.slice(0, 600)}`));
+        await check(exchange).catch((error) =>
+          failures.push(`${exchange.id}: ${error.message.slice(0, 600)}`),
+        );
       }
       assert.equal(failures.join("\n"), "");
     }
@@ -59,7 +72,12 @@ for (const [api, file] of Object.entries(files)) {
       it("loses nothing within its dialect", () =>
         forEach(exchanges.filter(isHealthy), async (exchange) => {
           const stream = isStream(exchange);
-          const { status, bytes, kind, outcome } = await replay(exchange, api, exchange.request ?? callers[api].plain, stream);
+          const { status, bytes, kind, outcome } = await replay(
+            exchange,
+            api,
+            exchange.request ?? callers[api].plain,
+            stream,
+          );
           assert.equal(status, 200, bytes.toString());
           const read = stream ? eventsOf : JSON.parse;
           if (outcome !== "healed") assert.deepEqual(read(bytes.toString()), read(exchange.body));
@@ -75,7 +93,10 @@ for (const [api, file] of Object.entries(files)) {
         if (!expected.text && expected.calls.length === 0) return;
         for (const caller of Object.keys(callers).filter((other) => other !== api)) {
           for (const stream of [false, true]) {
-            const request = { ...callers[caller].plain, ...(caller === "chat" && stream && { stream_options: { include_usage: true } }) };
+            const request = {
+              ...callers[caller].plain,
+              ...(caller === "chat" && stream && { stream_options: { include_usage: true } }),
+            };
             const { status, bytes } = await replay(exchange, caller, request, stream);
             assert.equal(status, 200, bytes.toString());
             assert.deepEqual(readReply(caller, bytes, stream), expected);
@@ -84,12 +105,16 @@ for (const [api, file] of Object.entries(files)) {
       }));
 
     it("takes no recorded failure for a success", () =>
-      forEach(exchanges.filter((exchange) => !isHealthy(exchange)), async (exchange) => {
-        const { kind } = await replay(exchange, "chat", callers.chat.plain, false);
-        if (exchange.tags.includes("stream-error")) assert.match(kind, /^(unavailable|malformed_call|quota|rate_limited)$/);
-        else if (exchange.tags.includes("truncated")) assert.match(kind, /^(truncated|loop)$/);
-        else if (exchange.tags.includes("refusal-or-block")) assert.match(kind, /^(refusal|filtered)$/);
-        else assert.ok(kind);
-      }));
+      forEach(
+        exchanges.filter((exchange) => !isHealthy(exchange)),
+        async (exchange) => {
+          const { kind } = await replay(exchange, "chat", callers.chat.plain, false);
+          if (exchange.tags.includes("stream-error"))
+            assert.match(kind, /^(unavailable|malformed_call|quota|rate_limited)$/);
+          else if (exchange.tags.includes("truncated")) assert.match(kind, /^(truncated|loop)$/);
+          else if (exchange.tags.includes("refusal-or-block")) assert.match(kind, /^(refusal|filtered)$/);
+          else assert.ok(kind);
+        },
+      ));
   });
 }

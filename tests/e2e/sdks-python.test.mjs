@@ -29,4 +29,6 @@ const connector = (sdk) => (url) => {
 
 const sdks = ["chat", "responses", "anthropic", "google"];
 for (const sdk of sdks) describe(`Python, ${sdk}`, options, () => declareScenarios(connector(sdk)));
-test("every Python SDK accepts keep-alives, and a failure after them", options, (t) => checkKeepAlives(t, sdks.map(connector)));
+test("every Python SDK accepts keep-alives, and a failure after them", options, (t) =>
+  checkKeepAlives(t, sdks.map(connector)),
+);

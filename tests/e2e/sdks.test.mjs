@@ -11,9 +11,12 @@ for (const [name, connect] of Object.entries(callers)) {
     // It retries every 5xx, whatever x-should-retry says.
     outageSettings: { maxRetries: 0 },
     // It keeps no field that it does not know, so Gemini gets the placeholder and Claude no thinking.
-    dropsSignatures: /Google|Vertex/.test(name) ? [] : ["gemini", ...(name.endsWith("chat") ? ["anthropic", "bedrock"] : [])],
+    dropsSignatures: /Google|Vertex/.test(name)
+      ? []
+      : ["gemini", ...(name.endsWith("chat") ? ["anthropic", "bedrock"] : [])],
   };
   describe(name, () => declareScenarios(connect, name.startsWith("ai,") ? vercel : {}));
 }
 
-test("every SDK accepts keep-alives, and a failure after them", (t) => checkKeepAlives(t, Object.values(callers)));
+test("every SDK accepts keep-alives, and a failure after them", (t) =>
+  checkKeepAlives(t, Object.values(callers)));

@@ -1,5 +1,6 @@
-// Whatever a provider sends, its parts are numbered without gaps, and all that is assembled or written from it is
-// JSON. The first byte picks the dialect. Each line is a frame (for Bedrock, after its name and a space).
+// Whatever a provider sends, its parts are numbered without gaps, and all that is assembled or written from
+// it is JSON. The first byte picks the dialect. Each line is a frame (for Bedrock, after its name and a
+// space).
 #include <cstdint>
 #include <cstdlib>
 
@@ -14,7 +15,8 @@ void require_json_reply(std::string_view text) {
 
 void apply_in_order(const std::vector<Event>& events, Reply& reply) {
   for (const Event& event : events) {
-    const std::size_t known = event.choice < reply.choices.size() ? reply.choices[event.choice].parts.size() : 0;
+    const std::size_t known =
+        event.choice < reply.choices.size() ? reply.choices[event.choice].parts.size() : 0;
     if (event.kind == Event::Kind::delta && event.part > known) std::abort();
     const bool needs_part = event.kind == Event::Kind::part_end || event.kind == Event::Kind::restated;
     if (needs_part && event.part >= known) std::abort();
@@ -31,8 +33,9 @@ void write_everywhere(const Reply& reply) {
     for (std::size_t choice = 0; choice < reply.choices.size(); ++choice) {
       std::size_t index = 0;
       for (const Part& part : reply.choices[choice].parts) {
-        writer->write({Event::Kind::delta, choice, index++, part.kind, part.text, part.id, part.name, part.signature},
-                      reply.origin, out);
+        writer->write(
+            {Event::Kind::delta, choice, index++, part.kind, part.text, part.id, part.name, part.signature},
+            reply.origin, out);
       }
       writer->write({.kind = Event::Kind::finish, .choice = choice, .finish = reply.choices[choice].finish},
                     reply.origin, out);
@@ -63,7 +66,8 @@ void try_stream(Id id, std::string_view text) {
   while (!text.empty()) {
     Frame frame{.data = text.substr(0, text.find('\n'))};
     text.remove_prefix(std::min(frame.data.size() + 1, text.size()));
-    if (const std::size_t space = frame.data.find(' '); id == Id::bedrock && space != std::string_view::npos) {
+    if (const std::size_t space = frame.data.find(' ');
+        id == Id::bedrock && space != std::string_view::npos) {
       frame = {frame.data.substr(0, space), frame.data.substr(space + 1)};
     }
     static_cast<void>(document.parse(frame.data));

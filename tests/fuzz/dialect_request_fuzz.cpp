@@ -1,5 +1,5 @@
-// Any request that a dialect accepts is edited and translated into JSON that its target's dialect accepts too.
-// The first byte picks the dialect, and the second the changes.
+// Any request that a dialect accepts is edited and translated into JSON that its target's dialect accepts
+// too. The first byte picks the dialect, and the second the changes.
 #include <cstdint>
 #include <cstdlib>
 
@@ -33,7 +33,8 @@ void try_auxiliary_calls(json::Value request) {
   for (const char* path : {"/v1/embeddings", "/v1/messages/count_tokens", "/v1/models/m:countTokens",
                            "/v1/models/m:embedContent", "/v1/publishers/google/models/m:predict"}) {
     const Endpoint endpoint = *endpoint_for("POST", path, Sdk::unknown);
-    for (const AuxiliaryTarget& target : {AuxiliaryTarget{Id::gemini}, AuxiliaryTarget{Id::openai_responses}}) {
+    for (const AuxiliaryTarget& target :
+         {AuxiliaryTarget{Id::gemini}, AuxiliaryTarget{Id::openai_responses}}) {
       const auto call = write_auxiliary_call(endpoint, request, target);
       if (call) require_json_request(target.dialect, call->body, false);
       const auto reply = write_auxiliary_reply(endpoint, request, target, request);

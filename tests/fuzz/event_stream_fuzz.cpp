@@ -1,5 +1,5 @@
-// Bedrock's event stream gives the same frames wherever reads end. The input is also sealed into a message with
-// good checksums, which a fuzzer would never find, so that its headers are reached.
+// Bedrock's event stream gives the same frames wherever reads end. The input is also sealed into a message
+// with good checksums, which a fuzzer would never find, so that its headers are reached.
 #include <zlib.h>
 
 #include <cstdint>

@@ -107,7 +107,8 @@ class Document {
  public:
   // Each gives the root, or says what is wrong and where. Parsing again reuses the memory.
   Result<Value> parse(std::string_view text, std::size_t max_depth = default_max_depth);
-  Result<Value> adopt(std::string&& text, std::size_t max_depth = default_max_depth, std::size_t max_values = default_max_values);
+  Result<Value> adopt(std::string&& text, std::size_t max_depth = default_max_depth,
+                      std::size_t max_values = default_max_values);
 
   Value root() const { return nodes_.empty() ? Value() : Value(nodes_.data()); }  // missing after an error
   std::string_view text() const { return text_; }

@@ -80,7 +80,8 @@ class MessageDecoder final : public BasicDecoder {
       Event& event = emit_delta(block.part, block.kind, input);
       if (input && !input.is_string()) event.text = one_line(input);
       // An assembled reply keeps broken input this way, so that it is healed or repaired like any other.
-      if (input.size() == 1 && input[unparsed_arguments].is_string()) event.text = input[unparsed_arguments].str();
+      if (input.size() == 1 && input[unparsed_arguments].is_string())
+        event.text = input[unparsed_arguments].str();
       event.id = content["id"].str();
       event.name = content["name"].str();
     } else if (block.kind == PartKind::opaque) {

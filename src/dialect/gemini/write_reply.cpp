@@ -171,8 +171,8 @@ class GeminiStreamWriter final : public StreamWriter {
     if (!request_.stream_as_array) out += "\r\n\r\n";
   }
 
-  // Calls wait for the next chunk. The SDKs' chat helpers make a turn of each chunk, and Gemini wants parallel
-  // calls in one turn, with nothing between them and their results.
+  // Calls wait for the next chunk. The SDKs' chat helpers make a turn of each chunk, and Gemini wants
+  // parallel calls in one turn, with nothing between them and their results.
   void write_delta(const Event& event, Id origin, std::string& out) {
     hold_for(event.choice, out);
     if (!held_.empty()) held_ += ',';
@@ -208,7 +208,10 @@ class GeminiStreamWriter final : public StreamWriter {
       write_block_reason(chunk, choice);
     } else {
       // Without a part, the SDKs' chat helpers would throw the whole turn away as invalid.
-      begin_candidate(chunk.key("candidates").begin_array()).raw(first_known(parts, R"({"text":""})")).end_array().end_object();
+      begin_candidate(chunk.key("candidates").begin_array())
+          .raw(first_known(parts, R"({"text":""})"))
+          .end_array()
+          .end_object();
       write_finish(chunk, choice, origin);
       chunk.key("index").integer(static_cast<std::int64_t>(index)).end_object().end_array();
     }

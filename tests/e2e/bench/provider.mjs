@@ -12,9 +12,16 @@ const replies = new Map();
 function replyOf(name) {
   const api = apis[name];
   const answer = { text, calls: [] };
-  const frames = api.events(answer).map((event) => Buffer.from((api.frame ?? ((e) => sse(e, e.type)))(event)));
+  const frames = api
+    .events(answer)
+    .map((event) => Buffer.from((api.frame ?? ((e) => sse(e, e.type)))(event)));
   const type = api.contentType ?? "text/event-stream";
-  return { whole: Buffer.from(JSON.stringify(api.whole(answer))), frames, burst: Buffer.concat(frames), type };
+  return {
+    whole: Buffer.from(JSON.stringify(api.whole(answer))),
+    frames,
+    burst: Buffer.concat(frames),
+    type,
+  };
 }
 
 function answer(request, response, streams) {
@@ -24,7 +31,10 @@ function answer(request, response, streams) {
   response.setHeader("content-type", streams ? type : "application/json");
   if (!streams || !paced) return response.end(streams ? burst : whole);
   let next = 0;
-  const timer = setInterval(() => (next < frames.length ? response.write(frames[next++]) : response.end()), 1);
+  const timer = setInterval(
+    () => (next < frames.length ? response.write(frames[next++]) : response.end()),
+    1,
+  );
   response.on("close", () => clearInterval(timer));
 }
 

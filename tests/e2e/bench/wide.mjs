@@ -11,20 +11,32 @@ function certificate() {
   const [key, caFile] = [scratchFile(""), scratchFile("")];
   const request = "req -x509 -newkey rsa:2048 -nodes -days 1 -subj /CN=localhost";
   const names = ["-addext", "subjectAltName=DNS:localhost,IP:127.0.0.1"];
-  execFileSync("openssl", [...request.split(" "), ...names, "-keyout", key, "-out", caFile], { stdio: "ignore" });
+  execFileSync("openssl", [...request.split(" "), ...names, "-keyout", key, "-out", caFile], {
+    stdio: "ignore",
+  });
   return { caFile, tls: { key: readFileSync(key, "utf8"), cert: readFileSync(caFile, "utf8") } };
 }
 
 /** `use` gets a function that times some work for one provider API. nginx hands the same bytes to that API. */
 async function withProvider({ text = prose(720), stream = false, paced = stream, secure, defaults }, use) {
   const { caFile, tls } = secure ? certificate() : {};
-  const provider = await startScript(new URL("provider.mjs", import.meta.url), scratchFile(JSON.stringify({ text, paced, tls })));
+  const provider = await startScript(
+    new URL("provider.mjs", import.meta.url),
+    scratchFile(JSON.stringify({ text, paced, tls })),
+  );
   const config = configFor(secure ? provider.url.replace("http", "https") : provider.url);
   for (const settings of Object.values(config.providers)) settings.ca_file = caFile;
   const nginx = await startNginx(provider, { stream, caFile });
   const backstop = await startBackstop({ ...config, defaults });
   await use((api, work) =>
-    compare({ nginx, backstop, work, plain: { ...work, path: `/${api}/${stream ? "stream" : ""}` }, rounds: 1, seconds: work.seconds ?? 1 }),
+    compare({
+      nginx,
+      backstop,
+      work,
+      plain: { ...work, path: `/${api}/${stream ? "stream" : ""}` },
+      rounds: 1,
+      seconds: work.seconds ?? 1,
+    }),
   );
   for (const server of [nginx, backstop, provider]) await server.stop();
 }
@@ -32,12 +44,18 @@ async function withProvider({ text = prose(720), stream = false, paced = stream,
 /** The same chat as each kind of SDK sends it. */
 const callers = {
   chat: (body, stream) => ({ path: "/v1/chat/completions", body: { ...body, stream } }),
-  responses: ({ model, messages }, stream) => ({ path: "/v1/responses", body: { model, input: messages, stream } }),
+  responses: ({ model, messages }, stream) => ({
+    path: "/v1/responses",
+    body: { model, input: messages, stream },
+  }),
   gemini: ({ model, messages: [system, ...turns] }, stream) => ({
     path: `/v1beta/models/${model}:${stream ? "streamGenerateContent?alt=sse" : "generateContent"}`,
     body: {
       systemInstruction: { parts: [{ text: system.content }] },
-      contents: turns.map(({ role, content }) => ({ role: role === "user" ? role : "model", parts: [{ text: content }] })),
+      contents: turns.map(({ role, content }) => ({
+        role: role === "user" ? role : "model",
+        parts: [{ text: content }],
+      })),
     },
   }),
   anthropic: ({ model, messages: [system, ...messages] }, stream) => ({
@@ -57,7 +75,10 @@ export async function dialects() {
       for (const [name, caller] of Object.entries(callers)) {
         const cells = [];
         for (const api of apiNames) {
-          const { backstop, ratio } = await time(api, { ...caller(chat(api, size, turns), stream), seconds: stream ? 2 : 1 });
+          const { backstop, ratio } = await time(api, {
+            ...caller(chat(api, size, turns), stream),
+            seconds: stream ? 2 : 1,
+          });
           cells.push(`${ratio.toFixed(2)} (${backstop.toFixed(0)} µs)`);
         }
         row(name, ...cells);
@@ -68,33 +89,54 @@ export async function dialects() {
 
 const image = (bytes) => ({
   messages: [
-    { role: "user", content: [{ type: "image_url", image_url: { url: `data:image/png;base64,${randomBytes(bytes * 0.75).toString("base64")}` } }] },
+    {
+      role: "user",
+      content: [
+        {
+          type: "image_url",
+          image_url: { url: `data:image/png;base64,${randomBytes(bytes * 0.75).toString("base64")}` },
+        },
+      ],
+    },
   ],
 });
 
 function newSchema(fields) {
   const names = Array.from({ length: fields }, (_, index) => `field_${index}`);
   const field = () => ({ type: "string", maxLength: 40, description: prose(40) });
-  const schema = { description: "SERIAL", ...objectOf(Object.fromEntries(names.map((name) => [name, field()]))) };
+  const schema = {
+    description: "SERIAL",
+    ...objectOf(Object.fromEntries(names.map((name) => [name, field()]))),
+  };
   const text = JSON.stringify(Object.fromEntries(names.map((name) => [name, prose(12)])));
   return { text, more: { response_format: answerIn(schema) }, defaults: { watch: "never" } };
 }
 
-const structured = (size) => ({ text: rows(size), more: { response_format: answerIn(rowsSchema) }, connections: 4 });
+const structured = (size) => ({
+  text: rows(size),
+  more: { response_format: answerIn(rowsSchema) },
+  connections: 4,
+});
 
 export async function shapes() {
   const row = table("Work, from an OpenAI chat caller", "Provider", ...cpuHeadings);
   for (const [name, make] of [
     ["1 KB over HTTPS", () => ({ secure: true })],
     ["100 KB over HTTPS", () => ({ secure: true, more: { messages: chat("", 102_400, 100).messages } })],
-    ["1 MB chat of 1,000 turns", () => ({ more: { messages: chat("", 1_024_000, 1000).messages }, connections: 4 })],
+    [
+      "1 MB chat of 1,000 turns",
+      () => ({ more: { messages: chat("", 1_024_000, 1000).messages }, connections: 4 }),
+    ],
     ["50 tools", () => ({ more: { tools: tools(50) } })],
     ["500 tools", () => ({ more: { tools: tools(500) }, connections: 4 })],
     ["5 MB image", () => ({ more: image(5e6), connections: 2 })],
     ["50 MB image", () => ({ more: image(50e6), connections: 1, seconds: 4 })],
     ["200 KB structured reply, whole", () => ({ ...structured(200e3), defaults: { watch: "never" } })],
     ["2 MB structured reply, whole", () => ({ ...structured(2e6), defaults: { watch: "never" } })],
-    ["200 KB structured reply, 50,000 events at once", () => ({ ...structured(200e3), stream: true, paced: false, seconds: 3 })],
+    [
+      "200 KB structured reply, 50,000 events at once",
+      () => ({ ...structured(200e3), stream: true, paced: false, seconds: 3 }),
+    ],
     ["new schema of 10 fields", () => newSchema(10)],
     ["new schema of 100 fields", () => newSchema(100)],
   ]) {
@@ -102,7 +144,12 @@ export async function shapes() {
     const { more, connections, seconds = 2, ...provider } = make();
     await withProvider(provider, async (time) => {
       for (const api of ["chat", "gemini"]) {
-        const work = { path: "/v1/chat/completions", body: { ...chat(api, 1024), ...more }, connections, seconds };
+        const work = {
+          path: "/v1/chat/completions",
+          body: { ...chat(api, 1024), ...more },
+          connections,
+          seconds,
+        };
         row(name, api, ...cpuCells(await time(api, work)));
       }
     });

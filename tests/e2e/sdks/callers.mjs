@@ -40,11 +40,19 @@ function openaiChat(url) {
         : completions[schema ? "parse" : "create"](request));
       const { message } = choices[0];
       if (!message.tool_calls?.length) {
-        return { text: message.content, object: message.parsed, usage: [usage.prompt_tokens, usage.completion_tokens] };
+        return {
+          text: message.content,
+          object: message.parsed,
+          usage: [usage.prompt_tokens, usage.completion_tokens],
+        };
       }
       messages.push(message);
       for (const call of message.tool_calls) {
-        messages.push({ role: "tool", tool_call_id: call.id, content: useTool(JSON.parse(call.function.arguments)) });
+        messages.push({
+          role: "tool",
+          tool_call_id: call.id,
+          content: useTool(JSON.parse(call.function.arguments)),
+        });
       }
     }
   };
@@ -80,7 +88,13 @@ function anthropic(url) {
   return async ({ model, stream, schema, useTool }) => {
     const messages = [{ role: "user", content: question }];
     const request = {
-      ...{ model, messages, system, max_tokens: 1000, output_config: schema && { format: zodOutputFormat(schema) } },
+      ...{
+        model,
+        messages,
+        system,
+        max_tokens: 1000,
+        output_config: schema && { format: zodOutputFormat(schema) },
+      },
       tools: useTool && [{ ...stock, input_schema: parameters }],
     };
     for (;;) {
@@ -92,7 +106,11 @@ function anthropic(url) {
         const text = content.map((block) => block.text ?? "").join("");
         return { text, object: parsed_output, usage: [usage.input_tokens, usage.output_tokens] };
       }
-      const results = calls.map(({ id, input }) => ({ type: "tool_result", tool_use_id: id, content: useTool(input) }));
+      const results = calls.map(({ id, input }) => ({
+        type: "tool_result",
+        tool_use_id: id,
+        content: useTool(input),
+      }));
       messages.push({ role: "assistant", content }, { role: "user", content: results });
     }
   };
@@ -107,7 +125,7 @@ const google = (options) => (url) => {
       tools: useTool && [{ functionDeclarations: [{ ...stock, parameters }] }],
     };
     const chat = chats.create({ model, config });
-    for (let message = question; ; ) {
+    for (let message = question; ;) {
       const chunks = [];
       if (stream) for await (const chunk of await chat.sendMessageStream({ message })) chunks.push(chunk);
       else chunks.push(await chat.sendMessage({ message }));
@@ -116,9 +134,15 @@ const google = (options) => (url) => {
       if (calls.length === 0) {
         const text = parts.map((part) => (part.thought ? "" : part.text)).join("");
         const usage = chunks.at(-1).usageMetadata;
-        return { text, object: schema?.parse(JSON.parse(text)), usage: [usage.promptTokenCount, usage.candidatesTokenCount] };
+        return {
+          text,
+          object: schema?.parse(JSON.parse(text)),
+          usage: [usage.promptTokenCount, usage.candidatesTokenCount],
+        };
       }
-      message = calls.map(({ id, name, args }) => ({ functionResponse: { id, name, response: { output: useTool(args) } } }));
+      message = calls.map(({ id, name, args }) => ({
+        functionResponse: { id, name, response: { output: useTool(args) } },
+      }));
     }
   };
 };
@@ -130,7 +154,10 @@ const vercel = (providerAt) => (url) => {
     let failure;
     const request = {
       ...{ model: provider(model), system, prompt: question, schema, ...settings },
-      ...(useTool && { tools: { stock: tool({ ...stock, inputSchema: stockInput, execute: useTool }) }, stopWhen: stepCountIs(5) }),
+      ...(useTool && {
+        tools: { stock: tool({ ...stock, inputSchema: stockInput, execute: useTool }) },
+        stopWhen: stepCountIs(5),
+      }),
       onError: ({ error }) => (failure ??= error),
     };
     const [whole, streamed] = schema ? [generateObject, streamObject] : [generateText, streamText];
@@ -156,5 +183,7 @@ export const callers = {
   "ai, OpenAI Responses": vercel((url) => createOpenAI({ baseURL: `${url}/v1`, apiKey })),
   "ai, Anthropic": vercel((url) => createAnthropic({ baseURL: `${url}/v1`, apiKey })),
   "ai, Google": vercel((url) => createGoogleGenerativeAI({ baseURL: `${url}/v1beta`, apiKey })),
-  "ai, Vertex": vercel((url) => createVertex({ baseURL: `${url}/${vertexPath}`, project: "p", location: "global", ...token })),
+  "ai, Vertex": vercel((url) =>
+    createVertex({ baseURL: `${url}/${vertexPath}`, project: "p", location: "global", ...token }),
+  ),
 };

@@ -14,7 +14,8 @@ function readTurns(api, turns) {
     for (const block of blocks) {
       if ("text" in block) assert.match(block.text, /\S/, "text must not be blank");
       if (block.result) seen.results.push(JSON.stringify(block.content));
-      if (block.call) assert.ok(/^[\w-]+$/.test(block.call) && !ids.has(block.call) && ids.add(block.call), "bad call id");
+      if (block.call)
+        assert.ok(/^[\w-]+$/.test(block.call) && !ids.has(block.call) && ids.add(block.call), "bad call id");
       if (!("thinking" in block)) continue;
       assert.equal(block.signature, signature(api, block.thinking), "invalid signature in a thinking block");
       seen.signed++;
@@ -35,13 +36,23 @@ export const anthropic = {
       if (block.type === "tool_use") assert.equal(typeof block.input, "object");
       return { ...block, call: block.id, result: block.tool_use_id };
     };
-    const turns = body.messages.map(({ role, content }) => ({ role, blocks: content.map?.(neutral) ?? [{ text: content }] }));
+    const turns = body.messages.map(({ role, content }) => ({
+      role,
+      blocks: content.map?.(neutral) ?? [{ text: content }],
+    }));
     const schema = body.output_config?.format?.schema;
     assert.doesNotMatch(JSON.stringify(schema ?? {}), /"(minLength|maxLength|minimum|maximum)":/);
     return { stream: body.stream, schema, ...readTurns("anthropic", turns) };
   },
   whole: ({ thinking, text, calls }) => ({
-    ...{ id: "msg_1", type: "message", role: "assistant", model: "mock", stop_reason: stopReason({ calls }), stop_sequence: null },
+    ...{
+      id: "msg_1",
+      type: "message",
+      role: "assistant",
+      model: "mock",
+      stop_reason: stopReason({ calls }),
+      stop_sequence: null,
+    },
     content: [
       thinking && { type: "thinking", thinking, signature: signature("anthropic", thinking) },
       text && { type: "text", text },
@@ -53,7 +64,11 @@ export const anthropic = {
     const { content, stop_reason, usage, ...message } = anthropic.whole(answer);
     const deltas = (type, key, text) => pieces(text).map((piece) => ({ type, [key]: piece }));
     const blockEvents = (block, index) => {
-      const blank = { thinking: { thinking: "", signature: "" }, text: { text: "" }, tool_use: { input: {} } }[block.type];
+      const blank = {
+        thinking: { thinking: "", signature: "" },
+        text: { text: "" },
+        tool_use: { input: {} },
+      }[block.type];
       return [
         { type: "content_block_start", index, content_block: { ...block, ...blank } },
         ...[
@@ -66,9 +81,16 @@ export const anthropic = {
       ];
     };
     return [
-      { type: "message_start", message: { ...message, content: [], stop_reason: null, usage: { ...usage, output_tokens: 1 } } },
+      {
+        type: "message_start",
+        message: { ...message, content: [], stop_reason: null, usage: { ...usage, output_tokens: 1 } },
+      },
       ...content.flatMap(blockEvents),
-      { type: "message_delta", delta: { stop_reason, stop_sequence: null }, usage: { output_tokens: usage.output_tokens } },
+      {
+        type: "message_delta",
+        delta: { stop_reason, stop_sequence: null },
+        usage: { output_tokens: usage.output_tokens },
+      },
       { type: "message_stop" },
     ];
   },
@@ -92,7 +114,10 @@ function bigEndian(number, size) {
 
 function eventStreamMessage([name, payload]) {
   const failed = name.endsWith("Exception");
-  const fields = { ":message-type": failed ? "exception" : "event", [failed ? ":exception-type" : ":event-type"]: name };
+  const fields = {
+    ":message-type": failed ? "exception" : "event",
+    [failed ? ":exception-type" : ":event-type"]: name,
+  };
   const headers = Buffer.concat(
     Object.entries(fields).flatMap(([key, value]) => [
       ...[bigEndian(key.length, 1), Buffer.from(key), bigEndian(7, 1)],
@@ -101,7 +126,11 @@ function eventStreamMessage([name, payload]) {
   );
   const body = Buffer.from(JSON.stringify(payload));
   const sealed = (...parts) => Buffer.concat([...parts, bigEndian(crc32(Buffer.concat(parts)), 4)]);
-  return sealed(sealed(bigEndian(16 + headers.length + body.length, 4), bigEndian(headers.length, 4)), headers, body);
+  return sealed(
+    sealed(bigEndian(16 + headers.length + body.length, 4), bigEndian(headers.length, 4)),
+    headers,
+    body,
+  );
 }
 
 export const bedrock = {
@@ -114,9 +143,16 @@ export const bedrock = {
       assert.ok(body.toolConfig || !block.toolUse, "toolUse needs a toolConfig");
       const reasoning = block.reasoningContent?.reasoningText;
       if (reasoning) return { thinking: reasoning.text, signature: reasoning.signature };
-      return { ...block, call: block.toolUse?.toolUseId, result: block.toolResult?.toolUseId, content: block.toolResult?.content };
+      return {
+        ...block,
+        call: block.toolUse?.toolUseId,
+        result: block.toolResult?.toolUseId,
+        content: block.toolResult?.content,
+      };
     };
-    body.messages.forEach(({ role }, index) => assert.equal(role, index % 2 ? "assistant" : "user", "roles must alternate"));
+    body.messages.forEach(({ role }, index) =>
+      assert.equal(role, index % 2 ? "assistant" : "user", "roles must alternate"),
+    );
     const turns = body.messages.map(({ role, content }) => ({ role, blocks: content.map(neutral) }));
     const schema = body.outputConfig && JSON.parse(body.outputConfig.textFormat.structure.jsonSchema.schema);
     return { stream: url.endsWith("/converse-stream"), schema, ...readTurns("bedrock", turns) };
@@ -126,14 +162,22 @@ export const bedrock = {
       message: {
         role: "assistant",
         content: [
-          thinking && { reasoningContent: { reasoningText: { text: thinking, signature: signature("bedrock", thinking) } } },
+          thinking && {
+            reasoningContent: {
+              reasoningText: { text: thinking, signature: signature("bedrock", thinking) },
+            },
+          },
           text && { text },
           ...calls.map(({ name, args }) => ({ toolUse: { toolUseId: newId("tooluse"), name, input: args } })),
         ].filter(Boolean),
       },
     },
     stopReason: stopReason({ calls }),
-    usage: { inputTokens: tokens.input, outputTokens: tokens.output, totalTokens: tokens.input + tokens.output },
+    usage: {
+      inputTokens: tokens.input,
+      outputTokens: tokens.output,
+      totalTokens: tokens.input + tokens.output,
+    },
   }),
   events(answer) {
     const { output, stopReason, usage } = bedrock.whole(answer);

@@ -5,11 +5,18 @@ const placeholder = "skip_thought_signature_validator";
 const ownSignature = signature("gemini", "a call");
 
 const callParts = ({ calls }) =>
-  calls.map((functionCall, index) => ({ functionCall, ...(index === 0 && { thoughtSignature: ownSignature }) }));
+  calls.map((functionCall, index) => ({
+    functionCall,
+    ...(index === 0 && { thoughtSignature: ownSignature }),
+  }));
 
 const reply = (parts, finishReason) => ({
   candidates: [{ content: { role: "model", parts }, finishReason, index: 0 }],
-  usageMetadata: { promptTokenCount: tokens.input, candidatesTokenCount: tokens.output, totalTokenCount: tokens.input + tokens.output },
+  usageMetadata: {
+    promptTokenCount: tokens.input,
+    candidatesTokenCount: tokens.output,
+    totalTokenCount: tokens.input + tokens.output,
+  },
   modelVersion: "mock",
 });
 
@@ -27,12 +34,21 @@ export const gemini = {
       const answers = parts.filter((part) => part.functionResponse).map((part) => part.functionResponse);
       const calls = parts.filter((part) => part.functionCall);
       // Google's chat helpers record each chunk of a stream as a turn of its own.
-      if (role === "user") assert.deepEqual(answers.map(({ name }) => name), waiting.splice(0), "results must match the calls");
-      if (calls.length > 0 && waiting.length === 0) assert.ok(calls[0].thoughtSignature, "a call is missing a thought_signature");
+      if (role === "user")
+        assert.deepEqual(
+          answers.map(({ name }) => name),
+          waiting.splice(0),
+          "results must match the calls",
+        );
+      if (calls.length > 0 && waiting.length === 0)
+        assert.ok(calls[0].thoughtSignature, "a call is missing a thought_signature");
       waiting = [...waiting, ...calls.map((part) => part.functionCall.name)];
       for (const part of parts) {
         only(part, "text thought thoughtSignature functionCall functionResponse inlineData");
-        assert.ok([undefined, placeholder, ownSignature].includes(part.thoughtSignature), "corrupted thought signature");
+        assert.ok(
+          [undefined, placeholder, ownSignature].includes(part.thoughtSignature),
+          "corrupted thought signature",
+        );
         if (part.thoughtSignature === ownSignature) signed++;
       }
       for (const { response } of answers) {
@@ -45,7 +61,11 @@ export const gemini = {
   },
   whole: (answer) =>
     reply(
-      [answer.thinking && { text: answer.thinking, thought: true }, answer.text && { text: answer.text }, ...callParts(answer)].filter(Boolean),
+      [
+        answer.thinking && { text: answer.thinking, thought: true },
+        answer.text && { text: answer.text },
+        ...callParts(answer),
+      ].filter(Boolean),
       "STOP",
     ),
   events: (answer) => [

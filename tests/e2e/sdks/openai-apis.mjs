@@ -10,14 +10,25 @@ function checkStrict(schema) {
 }
 
 const chatCalls = ({ calls }) =>
-  calls.map(({ name, args }) => ({ id: newId("call"), type: "function", function: { name, arguments: JSON.stringify(args) } }));
+  calls.map(({ name, args }) => ({
+    id: newId("call"),
+    type: "function",
+    function: { name, arguments: JSON.stringify(args) },
+  }));
 const chatHead = (object) => ({ id: "chatcmpl-1", object, created: 1, model: "mock" });
 const chatFinish = ({ calls }) => (calls.length > 0 ? "tool_calls" : "stop");
-const chatUsage = { prompt_tokens: tokens.input, completion_tokens: tokens.output, total_tokens: tokens.input + tokens.output };
+const chatUsage = {
+  prompt_tokens: tokens.input,
+  completion_tokens: tokens.output,
+  total_tokens: tokens.input + tokens.output,
+};
 
 export const chat = {
   read({ body }) {
-    only(body, "model messages tools tool_choice parallel_tool_calls response_format max_tokens max_completion_tokens stream stream_options");
+    only(
+      body,
+      "model messages tools tool_choice parallel_tool_calls response_format max_tokens max_completion_tokens stream stream_options",
+    );
     assert.ok(body.stream || !body.stream_options, "stream_options needs stream");
     let waiting = [];
     const results = [];
@@ -43,17 +54,26 @@ export const chat = {
   whole(answer) {
     const calls = answer.calls.length > 0 && { tool_calls: chatCalls(answer) };
     const message = { role: "assistant", content: answer.text ?? null, refusal: null, ...calls };
-    return { ...chatHead("chat.completion"), choices: [{ index: 0, message, finish_reason: chatFinish(answer) }], usage: chatUsage };
+    return {
+      ...chatHead("chat.completion"),
+      choices: [{ index: 0, message, finish_reason: chatFinish(answer) }],
+      usage: chatUsage,
+    };
   },
   events(answer) {
     const head = chatHead("chat.completion.chunk");
-    const chunk = (delta, finish_reason = null) => ({ ...head, choices: [{ index: 0, delta, finish_reason }] });
+    const chunk = (delta, finish_reason = null) => ({
+      ...head,
+      choices: [{ index: 0, delta, finish_reason }],
+    });
     return [
       chunk({ role: "assistant", content: "" }),
       ...pieces(answer.text).map((content) => chunk({ content })),
       ...chatCalls(answer).flatMap((call, index) => [
         chunk({ tool_calls: [{ index, ...call, function: { name: call.function.name, arguments: "" } }] }),
-        ...pieces(call.function.arguments).map((piece) => chunk({ tool_calls: [{ index, function: { arguments: piece } }] })),
+        ...pieces(call.function.arguments).map((piece) =>
+          chunk({ tool_calls: [{ index, function: { arguments: piece } }] }),
+        ),
       ]),
       chunk({}, chatFinish(answer)),
       { ...head, choices: [], usage: chatUsage },
@@ -67,7 +87,12 @@ function outputOf({ thinking, text, calls }) {
   const summary = [{ type: "summary_text", text: thinking }];
   const content = [{ type: "output_text", text, annotations: [], logprobs: [] }];
   return [
-    thinking && { type: "reasoning", id: newId("rs"), summary, encrypted_content: signature("responses", thinking) },
+    thinking && {
+      type: "reasoning",
+      id: newId("rs"),
+      summary,
+      encrypted_content: signature("responses", thinking),
+    },
     text && { type: "message", id: newId("msg"), role: "assistant", status: "completed", content },
     ...calls.map(({ name, args }) => ({
       ...{ type: "function_call", id: newId("fc"), call_id: newId("call"), status: "completed" },
@@ -85,8 +110,14 @@ function itemEvents(item, output_index) {
     at(`${partType}.done`, { ...index, part }),
   ];
   const [blank, middle] = {
-    reasoning: () => [{ summary: [] }, partEvents("reasoning_summary_part", "reasoning_summary_text", item.summary[0], { summary_index: 0 })],
-    message: () => [{ content: [] }, partEvents("content_part", "output_text", item.content[0], { content_index: 0 })],
+    reasoning: () => [
+      { summary: [] },
+      partEvents("reasoning_summary_part", "reasoning_summary_text", item.summary[0], { summary_index: 0 }),
+    ],
+    message: () => [
+      { content: [] },
+      partEvents("content_part", "output_text", item.content[0], { content_index: 0 }),
+    ],
     function_call: () => [
       { arguments: "" },
       [
@@ -95,19 +126,33 @@ function itemEvents(item, output_index) {
       ],
     ],
   }[item.type]();
-  return [at("output_item.added", { item: { ...item, ...blank } }), ...middle, at("output_item.done", { item })];
+  return [
+    at("output_item.added", { item: { ...item, ...blank } }),
+    ...middle,
+    at("output_item.done", { item }),
+  ];
 }
 
 export const responses = {
   read({ body }) {
-    only(body, "model input instructions tools tool_choice parallel_tool_calls text max_output_tokens stream store include reasoning");
+    only(
+      body,
+      "model input instructions tools tool_choice parallel_tool_calls text max_output_tokens stream store include reasoning",
+    );
     const items = Array.isArray(body.input) ? body.input : [];
     const calls = items.filter((item) => item.type === "function_call").map((item) => item.call_id);
     const outputs = items.filter((item) => item.type === "function_call_output");
-    assert.deepEqual(outputs.map((item) => item.call_id), calls, "every call needs its output");
+    assert.deepEqual(
+      outputs.map((item) => item.call_id),
+      calls,
+      "every call needs its output",
+    );
     let signed = 0;
     items.forEach((item, index) => {
-      only(item, "type id role content status summary encrypted_content call_id name arguments output parsed_arguments");
+      only(
+        item,
+        "type id role content status summary encrypted_content call_id name arguments output parsed_arguments",
+      );
       if (item.id) assert.match(item.id, /^(rs|msg|fc)_\d+$/, "no such item");
       if (item.type !== "reasoning") return;
       assert.equal(item.encrypted_content, signature("responses", item.summary[0].text));
@@ -116,12 +161,21 @@ export const responses = {
     });
     const format = body.text?.format;
     if (format?.strict) checkStrict(format.schema);
-    return { stream: body.stream, results: outputs.map((item) => item.output), schema: format?.schema, signed };
+    return {
+      stream: body.stream,
+      results: outputs.map((item) => item.output),
+      schema: format?.schema,
+      signed,
+    };
   },
   whole: (answer) => ({
     ...{ id: "resp_1", object: "response", created_at: 1, model: "mock", status: "completed", error: null },
     output: outputOf(answer),
-    usage: { input_tokens: tokens.input, output_tokens: tokens.output, total_tokens: tokens.input + tokens.output },
+    usage: {
+      input_tokens: tokens.input,
+      output_tokens: tokens.output,
+      total_tokens: tokens.input + tokens.output,
+    },
   }),
   events(answer) {
     const response = responses.whole(answer);

@@ -36,7 +36,10 @@ export function configFor(url) {
     },
     defaults: { attempts: 2 },
     routes: Object.fromEntries(
-      [...apiNames.map((api) => [api]), ...pairs].map((chain) => [chain.join("-then-"), { chain: chain.map(target) }]),
+      [...apiNames.map((api) => [api]), ...pairs].map((chain) => [
+        chain.join("-then-"),
+        { chain: chain.map(target) },
+      ]),
     ),
   };
 }
@@ -55,7 +58,8 @@ export async function startProviders() {
     providers.seen.push(seen);
     const answer = { calls: [], ...providers.script(seen) };
     await answer.after;
-    if (answer.status) return sendJson(response, { error: { message: answer.message ?? "Down." } }, answer.status);
+    if (answer.status)
+      return sendJson(response, { error: { message: answer.message ?? "Down." } }, answer.status);
     if (!seen.stream) return sendJson(response, api.whole(answer));
 
     response.writeHead(200, { "content-type": api.contentType ?? "text/event-stream" });
@@ -73,6 +77,7 @@ export async function startProviders() {
     providers.refused = [];
   };
   /** Runs `action`. A request that the mock refused is the better explanation of a failure. */
-  providers.expectingValidRequests = (action) => action().finally(() => assert.deepEqual(providers.refused, []));
+  providers.expectingValidRequests = (action) =>
+    action().finally(() => assert.deepEqual(providers.refused, []));
   return providers;
 }

@@ -36,7 +36,8 @@ const readers = {
     const done = data.type === "response.output_item.done" ? [data.item] : data.type ? [] : output;
     for (const item of done) {
       if (item.type === "message") reply.text += item.content.map((part) => part.text ?? "").join("");
-      if (item.type === "function_call") reply.calls.set(reply.calls.size, { name: item.name, args: item.arguments });
+      if (item.type === "function_call")
+        reply.calls.set(reply.calls.size, { name: item.name, args: item.arguments });
     }
     reply.reason = incomplete_details?.reason;
     if (usage) reply.usage = [usage.input_tokens, sum(usage.input_tokens, usage.output_tokens)];
@@ -55,21 +56,28 @@ const readers = {
     const blocks = data.content_block ? [[data.index, data.content_block]] : (data.content ?? []).entries();
     for (const [index, { type, text, name, input }] of blocks) {
       if (type === "text") reply.text += text;
-      if (type === "tool_use") reply.calls.set(index, { name, args: data.content ? JSON.stringify(input) : "" });
+      if (type === "tool_use")
+        reply.calls.set(index, { name, args: data.content ? JSON.stringify(input) : "" });
     }
     reply.text += data.delta?.text ?? "";
     if (reply.calls.has(data.index)) reply.calls.get(data.index).args += data.delta?.partial_json ?? "";
     reply.reason = (data.delta ?? data).stop_reason ?? reply.reason;
     const counts = Object.assign((reply.counts ??= {}), (data.message ?? data).usage);
-    const input = sum(counts.input_tokens, counts.cache_read_input_tokens, counts.cache_creation_input_tokens);
+    const input = sum(
+      counts.input_tokens,
+      counts.cache_read_input_tokens,
+      counts.cache_creation_input_tokens,
+    );
     reply.usage = [input, sum(input, counts.output_tokens)];
   },
   bedrock({ output, start, delta, contentBlockIndex, stopReason, usage }, reply) {
     const blocks = output?.message.content.entries() ?? [[contentBlockIndex, start ?? delta ?? {}]];
     for (const [index, { text, citationsContent, toolUse }] of blocks) {
       reply.text += text ?? citationsContent?.content?.map((part) => part.text).join("") ?? "";
-      if (toolUse?.name && toolUse.type !== "server_tool_use") reply.calls.set(index, { name: toolUse.name, args: "" });
-      if (toolUse?.input && reply.calls.has(index)) reply.calls.get(index).args += output ? JSON.stringify(toolUse.input) : toolUse.input;
+      if (toolUse?.name && toolUse.type !== "server_tool_use")
+        reply.calls.set(index, { name: toolUse.name, args: "" });
+      if (toolUse?.input && reply.calls.has(index))
+        reply.calls.get(index).args += output ? JSON.stringify(toolUse.input) : toolUse.input;
     }
     reply.reason = stopReason ?? reply.reason;
     if (usage) reply.usage = [usage.totalTokens - usage.outputTokens, usage.totalTokens];
@@ -79,9 +87,12 @@ const readers = {
 /** `usage` is the input and the total. */
 export function readReply(api, bytes, streamed) {
   const reply = { text: "", calls: new Map(), usage: [0, 0] };
-  const pieces = !streamed ? [JSON.parse(bytes)] : api === "bedrock" ? eventStreamPayloads(bytes) : eventsOf(bytes.toString());
+  const pieces = !streamed
+    ? [JSON.parse(bytes)]
+    : api === "bedrock"
+      ? eventStreamPayloads(bytes)
+      : eventsOf(bytes.toString());
   for (const data of pieces) readers[api](data, reply);
   const calls = [...reply.calls.values()].map(({ name, args }) => ({ name, args: JSON.parse(args || "{}") }));
   return { text: reply.text, calls, cutOff: isCutOff(reply.reason), usage: reply.usage };
 }
-

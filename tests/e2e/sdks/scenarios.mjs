@@ -7,7 +7,11 @@ import { question, system } from "./callers.mjs";
 import { apiNames, configFor, startProviders } from "./providers.mjs";
 import { tokens } from "./wire.mjs";
 
-const schema = z.object({ category: z.enum(["billing", "bug"]), summary: z.string().min(8), tags: z.array(z.string()) });
+const schema = z.object({
+  category: z.enum(["billing", "bug"]),
+  summary: z.string().min(8),
+  tags: z.array(z.string()),
+});
 const ticket = { category: "bug", summary: 'It says "é" 😀', tags: [] };
 const greeting = "Hello, wörld.\n";
 
@@ -29,7 +33,10 @@ async function forEach(models, providers, check, modes = [false, true]) {
 }
 
 /** Declares the tests inside a `describe`. `connect(url)` gives `ask`. */
-export function declareScenarios(connect, { loopSettings = () => ({}), outageSettings = {}, dropsSignatures = [] } = {}) {
+export function declareScenarios(
+  connect,
+  { loopSettings = () => ({}), outageSettings = {}, dropsSignatures = [] } = {},
+) {
   // OpenAI's reasoning is worth returning only with the message it led to, whose id no other dialect holds.
   const keepsSignatures = (api) => !["chat", "responses", ...dropsSignatures].includes(api);
   let providers, proxy, ask;
@@ -70,9 +77,16 @@ export function declareScenarios(connect, { loopSettings = () => ({}), outageSet
         if (api === first) return { status: 400, message: "The prompt is too long." };
         return { thinking: "Now the rest.", calls: [call("B"), call("C")] };
       });
-      const { text } = await ask({ ...request, useTool: ({ sku }) => `7 of ${sku}`, ...loopSettings(request.model) });
+      const { text } = await ask({
+        ...request,
+        useTool: ({ sku }) => `7 of ${sku}`,
+        ...loopSettings(request.model),
+      });
       assert.equal(text, greeting);
-      assert.deepEqual(providers.seen.map((seen) => seen.api), [first, first, second, first]);
+      assert.deepEqual(
+        providers.seen.map((seen) => seen.api),
+        [first, first, second, first],
+      );
       const last = providers.seen.at(-1);
       assert.match(last.results.join(), /7 of A.*7 of B.*7 of C/);
       assert.match(last.text, /One .*mome.*nt\./, "the model's own words are in the history");
@@ -88,11 +102,16 @@ export function declareScenarios(connect, { loopSettings = () => ({}), outageSet
 
   it("throws on a stream that is cut or ends in an error", async () => {
     for (const fault of ["cut", "error"]) {
-      await forEach(apiNames, providers, async (request) => {
-        providers.play(() => ({ text: greeting, fault }));
-        await assert.rejects(ask(request), (error) => /unreachable|unavailable/.test(error.message));
-        assert.equal(providers.seen.length, 1);
-      }, [true]);
+      await forEach(
+        apiNames,
+        providers,
+        async (request) => {
+          providers.play(() => ({ text: greeting, fault }));
+          await assert.rejects(ask(request), (error) => /unreachable|unavailable/.test(error.message));
+          assert.equal(providers.seen.length, 1);
+        },
+        [true],
+      );
     }
   });
 
@@ -110,13 +129,19 @@ export async function checkKeepAlives(t, connectors) {
   const proxy = await startBackstop({ ...configFor(providers.url), defaults: { keep_alive: "50ms" } }, { t });
   let release;
   const after = new Promise((done) => (release = done));
-  providers.play((seen) => ({ after, ...(seen.api === "bedrock" ? objectAnswer(seen, ticket) : { status: 404 }) }));
+  providers.play((seen) => ({
+    after,
+    ...(seen.api === "bedrock" ? objectAnswer(seen, ticket) : { status: 404 }),
+  }));
 
   const outcomes = connectors.flatMap((connect) =>
     ["bedrock", "chat"].map((model) => {
       const ask = connect(proxy.url);
       t.after(() => ask.close?.());
-      return ask({ model, stream: true, schema }).then(({ object }) => object, (error) => /not_found/.test(error.message) || error);
+      return ask({ model, stream: true, schema }).then(
+        ({ object }) => object,
+        (error) => /not_found/.test(error.message) || error,
+      );
     }),
   );
   // A stream that starts after all the others has its headers only when they have had theirs.
@@ -124,5 +149,8 @@ export async function checkKeepAlives(t, connectors) {
   const witness = await proxy.post("/v1/responses", { model: "bedrock", input: question, stream: true });
   release();
   await witness.text();
-  assert.deepEqual(await Promise.all(outcomes), connectors.flatMap(() => [ticket, true]));
+  assert.deepEqual(
+    await Promise.all(outcomes),
+    connectors.flatMap(() => [ticket, true]),
+  );
 }
