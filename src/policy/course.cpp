@@ -156,7 +156,7 @@ bool Course::can_afford(const Step& retry, const Setback& setback, Time now) con
   if (used_ >= policy().attempts || (retry.charged && !setback.within_budget)) return false;
   // Nobody waits on a provider that is down, or that asks for time, while another is up.
   const bool asks_for_time =
-      setback.kind == FailureKind::unavailable && retry.wait > std::chrono::seconds(10);
+      setback.kind == FailureKind::unavailable && setback.retry_after > std::chrono::seconds(10);
   if (setback.fallback_is_up && (setback.circuit_open || asks_for_time)) return false;
   // The best guess at how long the retry will take is how long this attempt took.
   return now + retry.wait + (has_later_target() ? setback.took : Duration()) < share_end();

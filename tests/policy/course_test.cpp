@@ -63,6 +63,16 @@ TEST(Course, WaitsAsToldIfTheDeadlineAllows) {
   EXPECT_EQ(course.after({.kind = rate_limited, .retry_after = 7s}, start + 7s, 0), Verdict::give_up);
 }
 
+TEST(Course, LeavesForALongWaitOnlyIfTheProviderAskedForIt) {
+  const std::vector<config::Policy> targets{{.backoff = 30s}, {}};
+  Course course(targets, start, false);
+  ASSERT_EQ(course.after({.kind = unavailable, .fallback_is_up = true}, start, 0), Verdict::attempt);
+  EXPECT_EQ(course.step().target, 0);
+  ASSERT_EQ(course.after({.kind = unavailable, .retry_after = 11s, .fallback_is_up = true}, start, 0),
+            Verdict::attempt);
+  EXPECT_EQ(course.step().target, 1);
+}
+
 TEST(Course, FreeResendsCostNoAttempt) {
   const std::vector<config::Policy> targets{{.attempts = 2}};
   Course course(targets, start, false);

@@ -10,7 +10,7 @@ import { gemini } from "./gemini-api.mjs";
 import { chat, responses } from "./openai-apis.mjs";
 import { pieces } from "./wire.mjs";
 
-const apis = { chat, responses, gemini, anthropic, bedrock };
+export const apis = { chat, responses, gemini, anthropic, bedrock };
 export const apiNames = Object.keys(apis);
 
 const models = {
