@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 
 #include "backstop/core/json.hpp"
 
@@ -13,9 +14,12 @@ class Budget {
   static constexpr std::size_t subschema_cost = 100;
   static constexpr std::size_t member_cost = 10;
 
-  explicit Budget(json::Value value) : Budget(value.node()->span, value.raw().size()) {}
-  Budget(std::size_t values, std::size_t bytes)
-      : left_(static_cast<std::int64_t>(25'000'000 + 25'000 * values + 200 * bytes)) {}
+  explicit Budget(json::Value value)
+      : Budget(25'000'000 + 25'000 * value.node()->span + byte_allowance * value.raw().size()) {}
+  // Small enough that three attempts at a catastrophic pattern stay well within 100 ms.
+  static Budget for_one_match(std::string_view text) {
+    return Budget(12'000'000 + byte_allowance * text.size());
+  }
 
   bool spend(std::size_t units) {
     left_ -= static_cast<std::int64_t>(units);
@@ -25,6 +29,10 @@ class Budget {
   bool exhausted() const { return left_ < 0; }
 
  private:
+  static constexpr std::size_t byte_allowance = 200;
+
+  explicit Budget(std::size_t units) : left_(static_cast<std::int64_t>(units)) {}
+
   std::int64_t left_;
 };
 

@@ -113,7 +113,7 @@ class Inspection {
 
   // Gives the number of optional properties.
   std::size_t check_object(const Node& node) {
-    require(node.other_properties != nullptr && node.other_properties->never, "an object is open");
+    require(node.source["additionalProperties"].is_false(), "an object is open");
     const Rule* required = node.rule(Keyword::required);
     const std::size_t count = required == nullptr ? 0 : required->names.size();
     for (std::size_t i = 0; i < count; ++i) {

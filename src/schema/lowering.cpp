@@ -61,9 +61,20 @@ class Lowering {
     }
     for (const auto& [reader, member] : keywords) (this->*reader->read)(reader->keyword, member);
     if (lost_pattern_ == &node) node.other_properties = nullptr;
+    if (negates_everything(node)) {
+      node.never = true;
+      node.rules.clear();
+    }
     // Cheap checks come first.
     std::ranges::sort(node.rules, {},
                       [](const Rule& rule) { return std::pair(rule.keyword, rule.value.node()); });
+  }
+
+  // {"not": {}} is how Zod writes `false`, for never and undefined.
+  static bool negates_everything(const Node& node) {
+    return !node.nullable && std::ranges::any_of(node.rules, [](const Rule& rule) {
+      return rule.keyword == Keyword::negation && !rule.value.is_false() && rule.value.size() == 0;
+    });
   }
 
   Rule& add(Keyword keyword, json::Value value) {

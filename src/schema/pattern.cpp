@@ -218,7 +218,7 @@ Result<Pattern> Pattern::compile(std::string_view source) {
 bool Pattern::found_in(std::string_view text, Budget& budget) const {
   if (!budget.spend(Budget::subschema_cost + text.size())) return false;
   thread_local Matcher matcher;
-  Meter meter{budget, Budget(1, text.size()), step_cost_};
+  Meter meter{budget, Budget::for_one_match(text), step_cost_};
   pcre2_set_callout(matcher.context.get(), Meter::on_item, &meter);
   const int found =
       pcre2_match(code_.get(), reinterpret_cast<PCRE2_SPTR>(text.empty() ? "" : text.data()), text.size(), 0,

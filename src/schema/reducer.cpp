@@ -25,16 +25,6 @@ std::vector<const Rule*> enumerations_in(const Nodes& parts) {
   return found;
 }
 
-// Zod bounds every integer by 2^53, and says of every record that its names are strings.
-bool goes_without_saying(const Rule& rule) {
-  if (rule.keyword == Keyword::property_names) {
-    const Node& names = *rule.nodes.front();
-    return names.accepts_all() || (names.rules.size() == 1 && names.source["type"].str() == "string");
-  }
-  if (rule.keyword != Keyword::minimum && rule.keyword != Keyword::maximum) return false;
-  return rule.value.raw() == (rule.keyword == Keyword::minimum ? "-9007199254740991" : "9007199254740991");
-}
-
 }  // namespace
 
 bool Reducer::Demand::is_split(const Rule& rule) const {
@@ -68,16 +58,18 @@ std::optional<Form> Reducer::run() && {
   return std::move(form_);
 }
 
-Slot Reducer::slot_for(const Nodes& roots, std::string_view step) {
+Slot Reducer::slot_for(const Nodes& roots, std::string_view step, const Nodes& refinements) {
   const std::size_t length = path_.size();
   path_ += step;
-  Slot slot = slot_for({.roots = roots, .parts = spend(0) ? conjuncts(roots) : Nodes()});
+  Demand demand{.roots = roots, .parts = spend(0) ? conjuncts(roots) : Nodes()};
+  demand.refinements = worth_offering(refinements, demand.parts);
+  Slot slot = slot_for(demand);
   path_.resize(length);
   return slot;
 }
 
 Slot Reducer::slot_for(const Demand& demand) {
-  if (!spend(24 + 4 * demand.parts.size())) return {&form_.add(Kind::never)};
+  if (!spend(24 + 4 * (demand.parts.size() + demand.refinements.size()))) return {&form_.add(Kind::never)};
   Slot slot;
   std::vector<const void*> key;
   Nodes own;
@@ -93,6 +85,9 @@ Slot Reducer::slot_for(const Demand& demand) {
     for (const Rule& rule : part->rules) {
       if (demand.is_split(rule)) key.push_back(&rule);
     }
+  }
+  if (!key.empty()) {
+    for (const Node* refinement : demand.refinements) key.push_back(&refinement->rules);
   }
 
   Known& known = known_[key];
@@ -246,6 +241,8 @@ void Reducer::fill_typed(Shape& shape, const Demand& demand, types::Named type) 
   if (type.set == types::null) return;
   if (shape.kind != Kind::scalar && depth_ >= effort_.depth)
     return fill_free(shape, demand.roots, "it nests too deeply");
+  if (shape.kind == Kind::object && !abilities_.open_values && !enumerations_in(demand.parts).empty())
+    return fill_free(shape, demand.roots, "it enumerates objects");
   fill_enumeration(shape, demand);
   for (const Node* part : demand.parts) {
     for (const Rule& rule : part->rules) {
@@ -327,50 +324,12 @@ void Reducer::fill_enumeration(Shape& shape, const Demand& demand) {
   enum_values_ += shape.choices.size();
 }
 
-void Reducer::fill_array(Shape& shape, const Demand& demand) {
-  const auto schemas_at = [&](std::size_t position) {
-    Nodes schemas;
-    for (const Node* part : demand.parts) {
-      if (const Node* schema = part->item(position)) schemas.push_back(schema);
-    }
-    return schemas;
-  };
-  const Node& longest =
-      **std::ranges::max_element(demand.parts, {}, [](const Node* part) { return part->first_items.size(); });
-  const std::size_t positions = longest.first_items.size();
-  if (positions > 0 && ++unions_ > abilities_.most_unions)
-    return fill_free(shape, demand.roots, "there are too many unions");
-  for (std::size_t i = 0; i < positions && !shape.closed && spend(demand.parts.size()); ++i) {
-    Slot slot = slot_for(schemas_at(i), fmt::format("[{}]", i));
-    shape.closed = slot.shape->kind == Kind::never;
-    if (!shape.closed) shape.parts.push_back(std::move(slot));
-  }
-  Nodes rest = schemas_at(positions);
-  for (const Node* part : demand.parts) {
-    const Rule* unevaluated = part->rule(Keyword::unevaluated_items);
-    if (unevaluated != nullptr && rest.empty()) rest.push_back(unevaluated->nodes[0]);
-  }
-  // A tuple that says nothing of further items is offered none of another kind.
-  const bool unspecified = positions > 0 && rest.empty();
-  if (!shape.closed && !unspecified) {
-    shape.others = slot_for(rest, "[*]");
-    shape.closed = shape.others.shape->kind == Kind::never;
-    if (shape.closed) shape.others = {};
-  }
-  if (shape.closed && !abilities_.tuples)
-    shape.annotations.say(fmt::format("Expected: at most {} items.", shape.parts.size()));
-  if (positions > 0 && !abilities_.tuples) {
-    shape.annotations.say(fmt::format("In this order: {}.", sketch_of_items(longest, 600)));
-    note("a tuple became an array, with its order in the description");
-  }
-  spend(shape.annotations.description.size());
-}
-
 void Reducer::annotate(Annotations& annotations, const Node& node) {
   Annotations own{node.source["title"].str(), std::string(node.source["description"].str())};
   const json::Value default_value = node.source["default"];
-  if (default_value && abilities_.keywords.has("default") &&
-      (abilities_.open_values || default_value.size() == 0)) {
+  const bool may_be_reshaped =
+      !abilities_.open_values && (default_value.is_object() || default_value.size() > 0);
+  if (default_value && abilities_.keywords.has("default") && !may_be_reshaped) {
     own.default_value = default_value;
   } else if (default_value) {
     own.say(fmt::format("Default: {}.", brief_json(default_value)));

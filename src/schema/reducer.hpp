@@ -19,13 +19,15 @@ class Reducer {
     Nodes parts;                     // the roots' conjuncts
     std::size_t described = 0;       // the first parts belong to an enclosing union, which describes them
     std::vector<const Rule*> split;  // the unions of which one branch is among the parts
+    // Schemas that apply only sometimes, from a branch further up. The properties that they name are offered.
+    Nodes refinements;
 
     bool is_split(const Rule& rule) const;
     bool constrains(const Node& part) const;
   };
   struct PropertyList;
 
-  Slot slot_for(const Nodes& roots, std::string_view step);
+  Slot slot_for(const Nodes& roots, std::string_view step, const Nodes& refinements = {});
   Slot slot_for(const Demand& demand);
   Slot any_of(std::vector<Slot> slots);
   void fill(Shape& shape, const Demand& demand);
@@ -39,6 +41,9 @@ class Reducer {
   void fill_object(Shape& shape, const Demand& demand);
   PropertyList list_properties(const Demand& demand);
   void add_member(Shape& shape, const Demand& demand, const PropertyList& list, std::string_view name);
+
+  Nodes with_branches(Nodes nodes, const Demand& demand);
+  Nodes worth_offering(const Nodes& refinements, const Nodes& parts);
 
   Types types_of(const Demand& demand);
   bool accepts_null(const Nodes& roots);

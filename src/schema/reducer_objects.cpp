@@ -24,6 +24,7 @@ struct Reducer::PropertyList {
   Nodes others;              // what further properties must all satisfy
   Nodes other_alternatives;  // and what they may be instead
   std::uint64_t least_count = 0;
+  bool weighs_presence = false;
 
   Entry& operator[](std::string_view name) {
     const auto [entry, is_new] = entries.try_emplace(name);
@@ -52,6 +53,9 @@ struct Reducer::PropertyList {
 
   void take_names(const Node& node, bool always) {
     for (const Rule& rule : node.rules) {
+      weighs_presence = weighs_presence || rule.keyword == Keyword::max_properties ||
+                        rule.keyword == Keyword::dependent_required ||
+                        (rule.keyword >= Keyword::any_of && rule.keyword <= Keyword::dependent_schema);
       if (rule.keyword == Keyword::min_properties) least_count = std::max(least_count, rule.count);
       if (rule.keyword != Keyword::required && rule.keyword != Keyword::dependent_required) continue;
       for (const std::string_view name : rule.names) {
@@ -60,14 +64,22 @@ struct Reducer::PropertyList {
       }
     }
   }
+
+  // Whether `names` enumerates only names that are listed, as in Zod's record over an enum.
+  bool has_all(const Node& names) const {
+    return std::ranges::any_of(conjuncts({&names}), [&](const Node* part) {
+      const Rule* choices = part->rule(Keyword::enumeration);
+      return choices != nullptr && std::ranges::all_of(choices->names, [&](std::string_view name) {
+               return entries.contains(name);
+             });
+    });
+  }
 };
 
-Reducer::PropertyList Reducer::list_properties(const Demand& demand) {
-  PropertyList list;
-  Nodes nodes = demand.parts;
+// `nodes`, and after them every schema that they may apply to the same value.
+Nodes Reducer::with_branches(Nodes nodes, const Demand& demand) {
   std::unordered_set<const Node*> seen(nodes.begin(), nodes.end());
-  for (std::size_t i = 0; i < nodes.size() && spend(4 + 4 * nodes[i]->properties.size()); ++i) {
-    list.take(*nodes[i], i < demand.parts.size());
+  for (std::size_t i = 0; i < nodes.size() && spend(4); ++i) {
     for (const Rule& rule : nodes[i]->rules) {
       spend(rule.names.size() + rule.nodes.size());
       if (!applies_in_place(rule.keyword) || rule.keyword == Keyword::negation || demand.is_split(rule))
@@ -78,8 +90,45 @@ Reducer::PropertyList Reducer::list_properties(const Demand& demand) {
       }
     }
   }
+  return nodes;
+}
+
+// The refinements that may name a property which `parts` do not. The others would only stop shapes from being
+// shared.
+Nodes Reducer::worth_offering(const Nodes& refinements, const Nodes& parts) {
+  if (refinements.empty() || !spend(0)) return {};
+  Nodes kept = conjuncts(refinements);
+  if (!spend(kept.size() * parts.size())) return {};
+  std::erase_if(kept, [&](const Node* node) {
+    const bool leads_to_names = std::ranges::any_of(node->rules, [](const Rule& rule) {
+      return rule.keyword != Keyword::ref && rule.keyword != Keyword::all_of &&
+             (rule.keyword >= Keyword::required || rule.keyword == Keyword::contains);
+    });
+    return !leads_to_names || std::ranges::any_of(parts, [&](const Node* part) {
+      return part == node || part->source.raw() == node->source.raw();
+    });
+  });
+  return kept;
+}
+
+Reducer::PropertyList Reducer::list_properties(const Demand& demand) {
+  PropertyList list;
+  const Nodes nodes = with_branches(demand.parts, demand);
+  for (std::size_t i = 0; i < nodes.size() && spend(4 * nodes[i]->properties.size()); ++i)
+    list.take(*nodes[i], i < demand.parts.size());
   for (std::size_t i = 0; i < nodes.size() && spend(0); ++i)
     list.take_names(*nodes[i], i < demand.parts.size());
+  for (const Node* node : with_branches(demand.refinements, demand)) {
+    if (!spend(4 * node->properties.size())) break;
+    for (const auto& [name, schema] : node->properties) list[name].alternatives.push_back(schema);
+    list.take_names(*node, false);
+  }
+  for (const Node* part : demand.parts) {
+    const Rule* names = part->rule(Keyword::property_names);
+    if (names == nullptr || !spend(names->value.raw().size()) || !list.has_all(*names->nodes[0])) continue;
+    list.closed = true;
+    list.other_alternatives.clear();
+  }
   return list;
 }
 
@@ -99,18 +148,18 @@ void Reducer::add_member(Shape& shape, const Demand& demand, const PropertyList&
   const bool declared = entry.declared && !std::ranges::all_of(schemas, &Node::accepts_all);
   bool may_be_null = false;
   std::vector<Slot> slots;
-  const auto offer = [&](const Nodes& roots) {
-    slots.push_back(slot_for(roots, step));
+  const auto offer = [&](const Nodes& roots, const Nodes& refinements) {
+    slots.push_back(slot_for(roots, step, refinements));
     may_be_null = may_be_null || (!entry.required && accepts_null(roots));
   };
   if (declared || entry.alternatives.empty()) {
-    offer(schemas);
+    offer(schemas, entry.alternatives);
   } else {
     std::unordered_set<std::string_view> offered;
     for (const Node* alternative : entry.alternatives) {
       if (!offered.insert(alternative->source.raw()).second) continue;
       schemas.push_back(alternative);
-      offer(schemas);
+      offer(schemas, {});
       schemas.pop_back();
     }
   }
@@ -145,6 +194,7 @@ void Reducer::fill_object(Shape& shape, const Demand& demand) {
     return fill_free(shape, demand.roots, "it is a free-form object");
   }
 
+  shape.weighs_presence = list.weighs_presence;
   for (const std::string_view name : list.order) add_member(shape, demand, list, name);
   if (open || names_others) {
     std::vector<Slot> values;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <functional>
 #include <map>
 
 #include "backstop/core/json_writer.hpp"
@@ -28,6 +29,16 @@ const Shape* shape_of_item(const Shape& array, std::size_t position) {
   // Past the end of an open tuple, the model was offered the same kinds again.
   return array.others.shape == nullptr && array.parts.size() == 1 ? array.parts[0].shape : array.others.shape;
 }
+
+// Which of an object's ambiguous nulls are values; the others stand for absence.
+struct KeptNulls {
+  bool all = true;
+  const Member* only = nullptr;
+
+  bool drops(const Member& member, json::Value value) const {
+    return !all && &member != only && member.null_is_ambiguous() && value.is_null();
+  }
+};
 
 class Restorer {
  public:
@@ -76,7 +87,7 @@ class Restorer {
       decode(shape.boxed ? value[box_key] : value, out);
     } else if (shape.kind == Shape::Kind::object &&
                (shape.bare_pairs ? is_pair_list(value) : value.is_object())) {
-      restore_object(shape, value, out);
+      restore_object(shape, value, nulls_to_keep(shape, value), out);
     } else if (shape.kind == Shape::Kind::at_most_one) {
       const bool listed = value.is_array() && value.size() <= 1;
       changed = changed || listed;
@@ -140,7 +151,28 @@ class Restorer {
     out.value(value);
   }
 
-  void restore_object(const Shape& shape, json::Value object, json::Writer& out) {
+  // An optional property that may be null is null in the reply for absence too. Such nulls stay, unless a
+  // rule like "exactly one of a and b" then fails.
+  KeptNulls nulls_to_keep(const Shape& shape, json::Value object) {
+    if (!shape.weighs_presence) return {};
+    if (const auto known = kept_nulls_.find({&shape, object.node()}); known != kept_nulls_.end())
+      return known->second;
+    const KeptNulls none{.all = false};
+    std::vector<KeptNulls> readings{{}, none};
+    for (const json::Value value : object) {
+      const Member* member = value.is_null() ? shape.member(value.key()) : nullptr;
+      if (member != nullptr && member->null_is_ambiguous()) readings.push_back({false, member});
+    }
+    if (readings.size() == 2) return {};
+    constexpr std::size_t most_readings = 16;
+    readings.resize(std::min(readings.size(), most_readings));
+    const auto valid = std::ranges::find_if(readings, [&](KeptNulls kept) {
+      return is_valid_as(shape, object, [&](json::Writer& out) { restore_object(shape, object, kept, out); });
+    });
+    return kept_nulls_[{&shape, object.node()}] = valid == readings.end() ? none : *valid;
+  }
+
+  void restore_object(const Shape& shape, json::Value object, KeptNulls kept, json::Writer& out) {
     const auto restore_pairs = [&](json::Value list) {
       changed = true;
       for (const json::Value pair : list)
@@ -152,7 +184,7 @@ class Restorer {
     } else {
       for (const json::Value value : object) {
         const Member* member = shape.member(value.key());
-        if (member != nullptr && member->means_absent(value)) {
+        if (member != nullptr && (member->means_absent(value) || kept.drops(*member, value))) {
           changed = true;
         } else if (!shape.pairs_name.empty() && value.key() == shape.pairs_name && is_pair_list(value)) {
           restore_pairs(value);
@@ -204,8 +236,9 @@ class Restorer {
     // Several branches look alike in the sent form: it is the first whose own schema accepts the result.
     auto known = chosen_.find({&choice, value.node()});
     if (known == chosen_.end()) {
-      const auto accepted = std::ranges::find_if(
-          candidates, [&](const Shape* shape) { return restores_validly(*shape, value); });
+      const auto accepted = std::ranges::find_if(candidates, [&](const Shape* shape) {
+        return is_valid_as(*shape, value, [&](json::Writer& trial) { restore(*shape, value, trial); });
+      });
       known = chosen_
                   .emplace(std::pair(&choice, value.node()),
                            accepted == candidates.end() ? candidates.front() : *accepted)
@@ -214,13 +247,14 @@ class Restorer {
     restore(*known->second, value, out);
   }
 
-  bool restores_validly(const Shape& shape, json::Value value) {
+  // Whether what `write` makes of `value` satisfies the schemas that `shape` came from.
+  bool is_valid_as(const Shape& shape, json::Value value, const std::function<void(json::Writer&)>& write) {
     if (!budget_.spend(20 * value.raw().size())) return false;
     const bool changed_before = changed;
     std::optional<Violation> fault_before = std::exchange(fault, std::nullopt);
     std::string text;
     json::Writer writer(text);
-    restore(shape, value, writer);
+    write(writer);
     const bool faulty = std::exchange(fault, std::move(fault_before)).has_value();
     changed = changed_before;
     json::Document document;
@@ -239,6 +273,7 @@ class Restorer {
   std::size_t depth_ = 0;
   std::map<Question, bool> fitting_;
   std::map<Question, const Shape*> chosen_;
+  std::map<Question, KeptNulls> kept_nulls_;
 };
 
 }  // namespace

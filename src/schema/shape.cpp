@@ -150,8 +150,8 @@ const Member* Shape::member(std::string_view key) const {
 bool Form::reshapes() const {
   return wrapped || std::ranges::any_of(shapes, [](const Shape& shape) {
            return shape.kind == Shape::Kind::json_text || shape.kind == Shape::Kind::at_most_one ||
-                  !shape.pairs_name.empty() || std::ranges::any_of(shape.members, [](const Member& m) {
-                    return m.drops_null || m.placeholder;
+                  !shape.pairs_name.empty() || std::ranges::any_of(shape.members, [&](const Member& m) {
+                    return m.drops_null || m.placeholder || (m.nullable && shape.weighs_presence);
                   });
          });
 }

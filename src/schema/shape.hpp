@@ -40,6 +40,7 @@ struct Member {
   bool drops_empty = false;  // it is optional, and was sent as a list of at most one
   bool placeholder = false;  // it only keeps an object from being empty
 
+  bool null_is_ambiguous() const { return nullable && !drops_null; }
   bool means_absent(json::Value value) const {
     return placeholder || (drops_null && value.is_null()) ||
            (drops_empty && value.is_array() && value.size() == 0);
@@ -71,7 +72,8 @@ struct Shape {
   // An object's others travel as a list of {key, value}, in a member of this name or, if bare, in its place.
   std::string pairs_name;
   bool bare_pairs = false;
-  bool boxed = false;  // JSON text travels as the member `box_key` of an object
+  bool weighs_presence = false;  // a rule may tell a member that is null from one that is absent
+  bool boxed = false;            // JSON text travels as the member `box_key` of an object
 
   Nodes origin;           // what the restored value must satisfy
   std::string_view name;  // for $defs

@@ -26,17 +26,18 @@ class Sketcher {
       text += again ? "(the same shape again)" : "...";
       return;
     }
-    if (schema.rules.empty()) {
+    if (std::ranges::all_of(schema.rules, goes_without_saying)) {
       text += schema.never ? "nothing" : "any value";
       return;
     }
     open_.push_back(&schema);
-    const bool has_members = schema.rule(Keyword::members) != nullptr;
+    const bool has_parts = schema.rule(Keyword::members) != nullptr || schema.rule(Keyword::items) != nullptr;
     const bool shows_type =
-        has_members || schema.rule(Keyword::items) != nullptr || schema.rule(Keyword::enumeration) != nullptr;
+        (has_parts && schema.source["type"].size() < 2) || schema.rule(Keyword::enumeration) != nullptr;
     std::string_view separator;
     for (const Rule& part : schema.rules) {
       if (part.keyword == Keyword::plain_integer || (part.keyword == Keyword::type && shows_type)) continue;
+      if (goes_without_saying(part)) continue;
       if (full()) break;
       text += std::exchange(separator, " with ");
       if (part.keyword == Keyword::members) {
@@ -152,6 +153,8 @@ class Sketcher {
     if (schema.other_properties != nullptr && !schema.other_properties->never) {
       others("any name", *schema.other_properties);
     }
+    // Bare braces would read as an order to leave the object empty.
+    if (schema.other_properties == nullptr && text.ends_with('{')) text += "any name: any value";
     text += '}';
   }
 
@@ -202,6 +205,16 @@ class Sketcher {
 };
 
 }  // namespace
+
+// Zod bounds every integer by 2^53, and says of every record that its names are strings.
+bool goes_without_saying(const Rule& rule) {
+  if (rule.keyword == Keyword::property_names) {
+    const Node& names = *rule.nodes.front();
+    return names.accepts_all() || (names.rules.size() == 1 && names.source["type"].str() == "string");
+  }
+  if (rule.keyword != Keyword::minimum && rule.keyword != Keyword::maximum) return false;
+  return rule.value.raw() == (rule.keyword == Keyword::minimum ? "-9007199254740991" : "9007199254740991");
+}
 
 std::string expectation(const Rule& rule, std::size_t length) {
   Sketcher sketcher(length);

@@ -22,4 +22,7 @@ std::string type_names(Types set);
 std::string describe(json::Value value);
 std::string quoted_name(std::string_view name);
 
+// Whether a rule would only be noise to a model.
+bool goes_without_saying(const Rule& rule);
+
 }  // namespace backstop::schema

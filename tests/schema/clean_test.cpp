@@ -109,6 +109,65 @@ TEST(Cleaning, PropertiesOfConditionalBranchesStayExpressible) {
   EXPECT_THAT(sent.form.root()["description"].str(), HasSubstr("exactly one of"));
 }
 
+TEST(Cleaning, PropertiesThatABranchAddsFurtherDownStayExpressible) {
+  const std::string text = R"({"type":"object","required":["config","list"],"properties":{
+      "config":{"properties":{"base":{"type":"string"}}},"free":{"type":"object"},
+      "list":{"items":{"properties":{"n":{"type":"string"}}},"contains":{"properties":{"role":{"const":"admin"}}}}},
+      "if":{"required":["free"]},"then":{"properties":{"config":{"properties":{"x":{"type":"integer"}},"required":["x"]},
+      "free":{"properties":{"y":{"type":"integer"}}},"list":{"items":{"properties":{"z":{"type":"integer"}}}}}}})";
+  for (const Profile profile : provider_profiles) {
+    const Sent sent(text, {profile});
+    const json::Value config = sent.property("config")["properties"];
+    const json::Value item = sent.property("list")["items"]["properties"];
+    EXPECT_TRUE(config["base"] && config["x"] && item["n"] && item["role"] && item["z"]) << sent.cleaned.text;
+    EXPECT_FALSE(sent.property("free")["additionalProperties"].is_false());
+  }
+}
+
+TEST(Cleaning, ANullStandsForAbsenceWhereOnlyThatIsValid) {
+  const auto with = [](const std::string& rule) {
+    return Sent(
+        R"({"properties":{"a":{"type":["string","null"]},"b":{"type":["string","null"]}},)" + rule + "}",
+        {Profile::openai_strict});
+  };
+  for (const char* rule : {R"("oneOf":[{"required":["a"]},{"required":["b"]}])", R"("maxProperties":1)",
+                           R"("not":{"required":["a","b"]})", R"("dependentRequired":{"b":["c"]})"}) {
+    EXPECT_EQ(with(rule).reply(R"({"a":"x","b":null})"), R"({"a":"x"})") << rule;
+  }
+  EXPECT_EQ(with(R"("oneOf":[{"required":["b"],"maxProperties":1}])").reply(R"({"a":null,"b":null})"),
+            R"({"b":null})");
+  EXPECT_EQ(with(R"("maxProperties":2)").reply(R"({"a":"x", "b":null})"), R"({"a":"x", "b":null})");
+}
+
+TEST(Cleaning, WhatZodWritesForNeverIsNotOffered) {
+  for (const Profile profile : provider_profiles) {
+    const Sent sent(
+        R"({"properties":{"a":{"anyOf":[{"not":{}},{"type":"string"}]},"b":{"not":{}}},"required":["a"]})",
+        {profile});
+    EXPECT_EQ(sent.form.root()["properties"].raw(), R"({"a":{"type":"string"}})");
+    EXPECT_THAT(sent.reply(R"({"a":"x","b":1})"), StartsWith("$.b: expected no such property"));
+  }
+}
+
+TEST(Cleaning, ARecordOverAnEnumHasNoFurtherProperties) {
+  const Sent sent(
+      R"({"type":"object","propertyNames":{"enum":["x"]},"additionalProperties":{"type":"integer"},"required":["x"]})",
+      {Profile::openai_strict});
+  EXPECT_EQ(sent.form.root()["properties"].raw(), R"({"x":{"type":"integer"}})");
+}
+
+TEST(Cleaning, JsonTextIsDescribedAsTheCallerMeantIt) {
+  const Sent sent(R"({"properties":{"open":{"type":"object","properties":{}},
+      "record":{"type":"object","propertyNames":{"type":"string"},"additionalProperties":{},"default":{}},
+      "fixed":{"properties":{"x":{"type":"integer"}},"enum":[{"x":1,"y":2}]}}})",
+                  {Profile::anthropic});
+  const std::string any_object = "JSON text, written inside a string, of: {any name: any value}.";
+  EXPECT_EQ(sent.property("open")["description"].str(), any_object);
+  EXPECT_EQ(sent.property("record")["description"].str(), "Default: {}. " + any_object);
+  EXPECT_FALSE(sent.property("record")["default"].exists());
+  EXPECT_EQ(sent.reply(R"({"fixed":"{\"x\":1,\"y\":2}"})"), R"({"fixed":{"x":1,"y":2}})");
+}
+
 TEST(Cleaning, RecursionTakesTheFormEachProviderAllows) {
   const std::string tree =
       R"({"type":"object","properties":{"kids":{"type":"array","items":{"$ref":"#"}}},"required":["kids"]})";
