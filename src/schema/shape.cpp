@@ -109,13 +109,20 @@ void settle_root(Form& form, const Abilities& abilities, Use use) {
     root->kind = abilities.open_values ? Shape::Kind::any : Shape::Kind::json_text;
   if (use == Use::response && !abilities.object_root) return;
   if (root->kind == Shape::Kind::choice) {
-    // A tool's arguments are never null.
     std::vector<Slot> branches = root->parts;
-    std::erase_if(branches,
-                  [&](const Slot& slot) { return use == Use::tool && slot.shape->type.set == types::null; });
+    // A tool's arguments are an object wherever they can be one.
+    std::erase_if(branches, [&](const Slot& slot) {
+      const Shape::Kind kind = slot.shape->kind;
+      return use == Use::tool && (kind == Shape::Kind::scalar || kind == Shape::Kind::array);
+    });
     if (branches.size() == 1 && branches.front().shape->kind == Shape::Kind::object) {
       form.root.annotations.add(root->annotations);
       root = form.root.shape = branches.front().shape;
+    } else if (!branches.empty() && branches.size() < root->parts.size()) {
+      // A new shape, since a recursive schema still uses the whole union further down.
+      form.root.annotations.add(root->annotations);
+      root = form.root.shape = &form.add(Shape::Kind::choice);
+      root->parts = std::move(branches);
     }
   }
   if (root->kind == Shape::Kind::any && use == Use::tool) {

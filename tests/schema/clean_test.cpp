@@ -257,6 +257,19 @@ TEST(Cleaning, AToolWithoutParametersTakesAnEmptyObject) {
   }
 }
 
+TEST(Cleaning, AToolThatMayTakeAnObjectIsOfferedNothingElse) {
+  const std::string others =
+      R"({"type":"integer"},{"type":"array"},{"properties":{"value":{"type":"integer"}},"required":["value"]})";
+  for (const Profile profile : provider_profiles) {
+    const Sent one(R"({"anyOf":[)" + others + "]}", {profile, false, true}, Use::tool);
+    EXPECT_EQ(one.reply(R"({"value":1})"), R"({"value":1})");
+    const Sent two(R"({"anyOf":[{"properties":{"a":{"type":"string"}}},)" + others + "]}",
+                   {profile, false, true}, Use::tool);
+    EXPECT_EQ(two.property("value")["anyOf"].size(), 2) << two.cleaned.text;
+    EXPECT_EQ(two.reply(R"({"value":{"a":"x"}})"), R"({"a":"x"})");
+  }
+}
+
 TEST(Cleaning, EveryLadderEndsAndOnlyThatOfAResponseInThePrompt) {
   for (const Profile first : provider_profiles) {
     EXPECT_EQ(profile_named(name_of(first)), first);

@@ -192,6 +192,7 @@ TEST_P(RoundTrip, RandomValuesOfRandomSchemasComeBackTheSame) {
     for (int i = 0; i < 6; ++i) {
       const json::Document value = parsed(specimen.value());
       ASSERT_EQ(outcome(value.text(), schema.get()), value.text());
+      if (use == Use::tool && !value.root().is_object()) continue;  // no dialect has such arguments
       EXPECT_TRUE(expect_round_trip(*schema, sent, value.root()))
           << value.text() << " cannot be said in " << sent.text;
     }
