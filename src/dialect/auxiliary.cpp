@@ -9,6 +9,8 @@
 namespace backstop::dialect {
 namespace {
 
+constexpr Named<Id> count_fields[] = {{"totalTokens", Id::gemini}, {"inputTokens", Id::bedrock}};
+
 // The Gemini API takes all but bare contents inside this member. Vertex has no such member.
 json::Value counted_request(json::Value request) {
   const json::Value inner = gemini::field(request, "generateContentRequest");
@@ -38,7 +40,7 @@ Result<std::string> generation_for(const Endpoint& endpoint, json::Value request
 
 Result<AuxiliaryCall> write_count_call(const Endpoint& endpoint, json::Value request,
                                        const AuxiliaryTarget& target) {
-  if (target.dialect == Id::openai_chat || target.dialect == Id::bedrock) {
+  if (target.dialect == Id::openai_chat) {
     return Error{"Backstop cannot ask this kind of provider to count tokens"};
   }
   auto generation = generation_for(endpoint, request, target);
@@ -53,10 +55,13 @@ Result<AuxiliaryCall> write_count_call(const Endpoint& endpoint, json::Value req
   for (const json::Value member : *root) {
     const bool only_generates =
         is_one_of(member.key(), {"max_tokens", "max_output_tokens", "temperature", "top_p", "top_k",
-                                 "stop_sequences", "store", "include"});
+                                 "stop_sequences", "store", "include", "inferenceConfig", "outputConfig"});
     const bool is_gemini_apis = is_one_of(member.key(), {"model", "toolConfig", "safetySettings"});
     if (only_generates || (is_gemini_apis && target.vertex && !(native && endpoint.vertex)))
       splice.erase(member);
+  }
+  if (target.dialect == Id::bedrock) {
+    return AuxiliaryCall{concat({R"({"input":{"converse":)", splice.apply(*root), "}}"})};
   }
   if (target.dialect != Id::gemini) return AuxiliaryCall{splice.apply(*root)};
   if (target.vertex || root->size() == 1) return AuxiliaryCall{splice.apply(*root), "countTokens"};
@@ -66,7 +71,7 @@ Result<AuxiliaryCall> write_count_call(const Endpoint& endpoint, json::Value req
 
 Result<std::string> write_count_reply(const Endpoint& endpoint, const AuxiliaryTarget& target,
                                       json::Value reply) {
-  auto count = reply[target.dialect == Id::gemini ? "totalTokens" : "input_tokens"].integer();
+  auto count = reply[name_in(count_fields, target.dialect, "input_tokens")].integer();
   // Google leaves out a count of zero.
   if (target.dialect == Id::gemini && reply.is_object() && reply.size() == 0) count = 0;
   if (!count) return Error{"the provider's reply holds no token count"};
@@ -75,7 +80,7 @@ Result<std::string> write_count_reply(const Endpoint& endpoint, const AuxiliaryT
   json::Writer out(body);
   out.begin_object();
   if (endpoint.dialect == Id::openai_responses) out.key("object").string("response.input_tokens");
-  out.key(endpoint.dialect == Id::gemini ? "totalTokens" : "input_tokens").integer(*count).end_object();
+  out.key(name_in(count_fields, endpoint.dialect, "input_tokens")).integer(*count).end_object();
   return body;
 }
 

@@ -116,6 +116,7 @@ constexpr auto field_rules = std::to_array<FieldRule>({
      {"signature", "bound to a different conversation", "encrypted content", "of type 'reasoning'"},
      false},
     {&Quirks::no_call_ids, {"unknown name \"id\""}},
+    {&Quirks::no_prefill, {"prefill", "must end with a user", "ending with a model turn"}},
     {&Quirks::no_reasoning_with_tools, {"function tools with reasoning_effort"}},
     {&Quirks::no_system_text,
      {"does not support 'system'", "support system messages", "developer instruction is not enabled"}},
@@ -129,19 +130,54 @@ constexpr auto field_rules = std::to_array<FieldRule>({
     {&Quirks::no_reasoning, {"reasoning", "thinking", "effort", "encrypted_content"}},
 });
 
-std::optional<Correction> without_field(std::string_view said, Quirks quirks) {
+using AltersRequest = std::function<bool(const Quirks&)>;
+
+std::optional<Correction> without_field(std::string_view said, const Quirks& sent,
+                                        const AltersRequest& alters) {
   for (const FieldRule& rule : field_rules) {
     const auto is_said = [&](std::string_view part) { return !part.empty() && contains(said, part); };
-    if (quirks.*rule.flag || std::ranges::none_of(rule.says, is_said)) continue;
+    if (sent.*rule.flag || std::ranges::none_of(rule.says, is_said)) continue;
     // One caller's bad value must not take a setting away from every other caller.
     const bool about_value =
         contains_any(said, {"range", "above max", "below min", "must be", "should be", "too many"});
     if (about_value && rule.flag == &Quirks::no_sampling) return std::nullopt;
+    Quirks quirks = sent;
     quirks.*rule.flag = true;
+    if (!alters(quirks)) continue;
     const bool about_model = says_unsupported(said) && !about_value && !contains(said, "supported values");
     return Correction{quirks, rule.remember && about_model};
   }
   return std::nullopt;
+}
+
+// A fallback shows a provider what another wrote, also within one dialect. That is Backstop's doing, not the
+// caller's, as are the cache markers of a translated request.
+std::optional<Correction> with_history_mended(std::string_view said, Quirks quirks) {
+  if (contains(said, "reasoning_content") && contains_any(said, {"missing", "must be passed"})) {
+    quirks.needs_reasoning_content = quirks.no_bare_calls = true;
+    return Correction{quirks, true};
+  }
+  if (contains(said, "missing a thought_signature")) {
+    quirks.needs_call_signatures = true;
+    return Correction{quirks, true};
+  }
+  if (contains_any(said, {"].id", "tool_call_id"}) && contains_any(said, {"too long", "maximum length"})) {
+    quirks.only_portable_call_ids = true;
+    return Correction{quirks, true};
+  }
+  const bool names_foreign_field =
+      contains_any(said, {"reasoning_content", "reasoning_details", "extra_content"});
+  if ((names_foreign_field && says_unsupported(said)) ||
+      contains_any(
+          said, {"corrupted thought signature", "invalid thought signature", "signature is not valid",
+                 "invalid `signature`", "bound to a different conversation", "invalid_encrypted_content"})) {
+    quirks.no_signatures = true;
+  } else if (contains_any(said, {"cache_control", "cache_breakpoint", "cachepoint", "prompt caching"})) {
+    quirks.cache_markers = quirks.cache_breakpoints = false;
+  } else {
+    return std::nullopt;
+  }
+  return Correction{quirks, false};
 }
 
 std::optional<Correction> without_feature(std::string_view said, const RequestView& request,
@@ -172,7 +208,8 @@ std::optional<Correction> without_feature(std::string_view said, const RequestVi
 }  // namespace
 
 std::optional<Correction> correction_for(const Failure& failure, const RequestView& request,
-                                         const Changes& sent, bool translated) {
+                                         const Changes& sent, bool translated,
+                                         const AltersRequest& alters_request) {
   const std::string said = to_lower(concat({failure.detail, " ", failure.param, " ", failure.code}));
   const auto is_news = [&](const std::optional<Correction>& found) {
     return found && found->quirks != sent.quirks;
@@ -187,9 +224,13 @@ std::optional<Correction> correction_for(const Failure& failure, const RequestVi
   if (refused) {
     if (auto found = respelled_limit(said, sent.quirks); is_news(found)) return found;
     if (auto found = without_feature(said, request, sent, translated); is_news(found)) return found;
+    if (auto found = with_history_mended(said, sent.quirks);
+        is_news(found) && alters_request(found->quirks)) {
+      return found;
+    }
   }
   if (auto found = corrected_limit(failure, said, request, sent, translated); is_news(found)) return found;
-  return refused && translated ? without_field(said, sent.quirks) : std::nullopt;
+  return refused && translated ? without_field(said, sent.quirks, alters_request) : std::nullopt;
 }
 
 }  // namespace backstop::dialect

@@ -24,7 +24,15 @@ void Leg::on_answer() {
 
 void Leg::learn(const Plan& plan, Failure& failure, policy::Setback& setback, Time now) {
   if (job_.generates()) {
-    if (const auto correction = dialect::correction_for(failure, job_.request, plan.changes, !native())) {
+    const auto alters_request = [&](const dialect::Quirks& quirks) {
+      Plan other = plan;
+      other.changes.quirks = quirks;
+      const auto before = body_for(plan);
+      const auto after = body_for(other);
+      return before && after && before->body != after->body;
+    };
+    if (const auto correction =
+            dialect::correction_for(failure, job_.request, plan.changes, !native(), alters_request)) {
       quirks_ = correction->quirks;
       if (correction->remember) state_->lock()->quirks = quirks_;
       setback.has_correction = true;

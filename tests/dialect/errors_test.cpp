@@ -115,7 +115,8 @@ std::optional<Correction> corrected(std::string_view message, const Changes& sen
                                     int status = 400) {
   const Call call(Id::openai_chat, R"({"messages":[{}],"tools":[{"type":"function","function":{"name":"f"}}],
       "response_format":{"type":"json_schema","json_schema":{"schema":{}}}})");
-  return correction_for(classify_error(status, error_with(message)), call.view, sent, translated);
+  return correction_for(classify_error(status, error_with(message)), call.view, sent, translated,
+                        [](const Quirks&) { return true; });
 }
 
 const Changes our_limit{.max_tokens = 16384, .limit_is_ours = true};

@@ -200,6 +200,8 @@ std::string gist_of(const Call& call) {
   };
   add(conversation->system);
   replace_all(gist, "Answer with JSON and nothing else.", "");
+  replace_all(gist, "About the JSON that you answer with: ", "");
+  gist += conversation->response_description;
   for (const Turn& turn : conversation->turns) add(turn.blocks);
   replace_all(gist, "(start of the conversation)", "");
   for (const Tool& tool : conversation->tools) gist.append(tool.name).append(tool.description);

@@ -12,6 +12,7 @@ const usage = { input_tokens: 1, output_tokens: 1 };
 const replies = [
   [/count_tokens|input_tokens/, { input_tokens: 42 }],
   [/:countTokens/, { totalTokens: 42 }],
+  [/count-tokens/, { inputTokens: 42 }],
   [
     /\/embeddings/,
     { object: "list", data: [{ object: "embedding", index: 0, embedding: [0.5] }], model: "m" },
@@ -254,6 +255,7 @@ test("embeddings and token counts reach each provider's endpoint for them", asyn
     gemini: { type: "gemini" },
     vertex: { type: "vertex" },
     anthropic: { type: "anthropic" },
+    bedrock: { type: "bedrock", region: "us-east-1" },
   });
   const contents = [{ role: "user", parts: [{ text: "Hello" }] }];
   const embed = (model) => ["/v1/embeddings", { model, input: ["Hello"] }, /\[0\.5\]/];
@@ -271,11 +273,15 @@ test("embeddings and token counts reach each provider's endpoint for them", asyn
       "/base/responses/input_tokens",
     ],
     ["/v1/models/gemini/m:countTokens", { contents }, /"totalTokens":42/, "/base/v1/models/m:countTokens"],
+    [...count("bedrock/m"), "/base/model/m/count-tokens"],
   ];
   for (const [path, body, answer, expected] of cases) {
     assert.match(await (await proxy.post(path, body)).text(), answer);
     assert.equal(last().url, expected);
   }
+  assert.deepEqual(last().body, {
+    input: { converse: { messages: [{ role: "user", content: [{ text: "Hello" }] }] } },
+  });
 });
 
 test("an embedding is retried unchanged, and falls back only on a route named exactly", async (t) => {

@@ -27,12 +27,16 @@ const callers = {
 const bytesOf = ({ body, body_form }) => Buffer.from(body, body_form === "base64" ? "base64" : "utf8");
 const isStream = (exchange) => exchange.content_type.includes("stream");
 const faultTags = ["truncated", "refusal-or-block", "malformed-call", "http-error", "stream-error"];
-const isHealthy = ({ tags, source }) =>
-  !tags.some((tag) => faultTags.includes(tag)) && !/-failure-|empty-text/.test(source);
+const isMarkedFaulty = ({ tags, source }) =>
+  tags.some((tag) => faultTags.includes(tag)) || source.includes("-failure-");
+const saidIn = (api, exchange) => readReply(api, bytesOf(exchange), isStream(exchange));
+// Anthropic's API has no block for a picture that the model made, so its callers get Markdown.
+const withoutPictures = (reply) => ({ ...reply, text: reply.text.replace(/!\[\]\(data:[^)]*\)/g, "") });
 
 for (const [api, file] of Object.entries(files)) {
   describe(`recorded ${file}`, needsSharedData, () => {
     const exchanges = sharedLines(`recorded/${file}.jsonl`);
+    const isHealthy = (exchange) => !isMarkedFaulty(exchange) && !saidIn(api, exchange).empty;
     let playing, provider, proxy;
     before(async () => {
       provider = await startMock((request, response) => {
@@ -57,8 +61,9 @@ for (const [api, file] of Object.entries(files)) {
     }
 
     /** Runs `check` on each, and reports all that fail. */
-    async function forEach(chosen, check) {
+    async function forEach(t, chosen, check) {
       assert.ok(chosen.length > 0);
+      t.diagnostic(`${chosen.length} of ${exchanges.length} exchanges`);
       const failures = [];
       for (const exchange of chosen) {
         await check(exchange).catch((error) =>
@@ -69,8 +74,8 @@ for (const [api, file] of Object.entries(files)) {
     }
 
     if (api in callers) {
-      it("loses nothing within its dialect", () =>
-        forEach(exchanges.filter(isHealthy), async (exchange) => {
+      it("loses nothing within its dialect", (t) =>
+        forEach(t, exchanges.filter(isHealthy), async (exchange) => {
           const stream = isStream(exchange);
           const { status, bytes, kind, outcome } = await replay(
             exchange,
@@ -80,17 +85,23 @@ for (const [api, file] of Object.entries(files)) {
           );
           assert.equal(status, 200, bytes.toString());
           const read = stream ? eventsOf : JSON.parse;
+          if (outcome === "healed") t.diagnostic(`${exchange.id} was healed`);
           if (outcome !== "healed") assert.deepEqual(read(bytes.toString()), read(exchange.body));
           assert.ok(!kind, kind);
         }));
     }
 
-    it("says the same in every other dialect, streamed or not", () =>
-      forEach(exchanges.filter(isHealthy), async (exchange) => {
-        const expected = readReply(api, bytesOf(exchange), isStream(exchange));
-        // The reader here does not put together arguments that come as paths; the unit tests do.
-        if (exchange.body.includes("partialArgs")) return;
-        if (!expected.text && expected.calls.length === 0) return;
+    // The reader here does not put together arguments that come as paths; the unit tests do. And the work of a
+    // built-in tool stays in its dialect.
+    function isComparable(exchange) {
+      if (!isHealthy(exchange) || exchange.body.includes("partialArgs")) return false;
+      const { text, calls } = saidIn(api, exchange);
+      return text !== "" || calls.length > 0;
+    }
+
+    it("says the same in every other dialect, streamed or not", (t) =>
+      forEach(t, exchanges.filter(isComparable), async (exchange) => {
+        const expected = saidIn(api, exchange);
         for (const caller of Object.keys(callers).filter((other) => other !== api)) {
           for (const stream of [false, true]) {
             const request = {
@@ -99,13 +110,14 @@ for (const [api, file] of Object.entries(files)) {
             };
             const { status, bytes } = await replay(exchange, caller, request, stream);
             assert.equal(status, 200, bytes.toString());
-            assert.deepEqual(readReply(caller, bytes, stream), expected);
+            assert.deepEqual(withoutPictures(readReply(caller, bytes, stream)), expected);
           }
         }
       }));
 
-    it("takes no recorded failure for a success", () =>
+    it("takes no recorded failure for a success", (t) =>
       forEach(
+        t,
         exchanges.filter((exchange) => !isHealthy(exchange)),
         async (exchange) => {
           const { kind } = await replay(exchange, "chat", callers.chat.plain, false);
@@ -113,7 +125,8 @@ for (const [api, file] of Object.entries(files)) {
             assert.match(kind, /^(unavailable|malformed_call|quota|rate_limited)$/);
           else if (exchange.tags.includes("truncated")) assert.match(kind, /^(truncated|loop)$/);
           else if (exchange.tags.includes("refusal-or-block")) assert.match(kind, /^(refusal|filtered)$/);
-          else assert.ok(kind);
+          else if (isMarkedFaulty(exchange)) assert.ok(kind);
+          else assert.equal(kind, "empty");
         },
       ));
   });

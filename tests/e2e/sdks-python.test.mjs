@@ -1,7 +1,5 @@
-// The Python SDKs against every provider API. Optional: BACKSTOP_PYTHON names a Python that has them.
-//
-//   micromamba create -y -p /tmp/sdks -c conda-forge python openai anthropic google-genai
-//   BACKSTOP_PYTHON=/tmp/sdks/bin/python node --test tests/e2e/sdks-python.test.mjs
+// The Python SDKs against every provider API. Optional: scripts/test-python-sdks installs them, and names their
+// Python in BACKSTOP_PYTHON.
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { createInterface } from "node:readline";

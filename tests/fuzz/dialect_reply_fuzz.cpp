@@ -85,7 +85,8 @@ void try_error(std::string_view body) {
   const Failure failure = classify_error(400, body);
   require_json_reply(caller_dialect(Id::gemini).write_error({400, failure.code, failure.detail}));
   const Changes sent{.stream = true, .max_tokens = 16384, .limit_is_ours = true};
-  const auto correction = correction_for(failure, {.format = Format::schema}, sent, true);
+  const auto correction =
+      correction_for(failure, {.format = Format::schema}, sent, true, [](const Quirks&) { return true; });
   if (correction && correction->quirks == sent.quirks) std::abort();
 }
 

@@ -60,6 +60,7 @@ struct Reasoning {
   Effort effort = Effort::unset;
   std::optional<std::int64_t> budget;  // where the caller gave tokens; `effort` is then the nearest level
   bool shown = false;                  // the caller wants to read it
+  bool automatic = false;              // asked for, with the amount left to the model
 };
 
 // Numbers are kept as the caller wrote them.

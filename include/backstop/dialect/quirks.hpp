@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string_view>
 
@@ -22,6 +23,11 @@ struct Quirks {
   bool needs_call_signatures = false;    // Gemini refuses history whose calls are unsigned
   bool needs_reasoning_content = false;  // OpenAI chat: earlier reasoning is sent back with calls
 
+  // What it refuses in a history that another provider began.
+  bool no_signatures = false;           // those in this conversation, and the reasoning that they sign
+  bool no_bare_calls = false;           // OpenAI chat: calls without any `reasoning_content`
+  bool only_portable_call_ids = false;  // OpenAI chat
+
   // The rest shape translated requests only.
   bool no_sampling = false;  // temperature, top_p, top_k
   bool no_penalties = false;
@@ -35,9 +41,10 @@ struct Quirks {
   bool no_strict_tools = false;
   bool no_call_ids = false;
   bool no_system_text = false;
-  bool no_signatures = false;  // it refused those in this conversation
-  bool cache_markers = false;  // OpenAI chat and Bedrock: it understands them
-  bool claude = false;         // Bedrock: Anthropic's rules and extra fields apply
+  bool no_prefill = false;         // the model cannot have the last turn
+  bool cache_markers = false;      // OpenAI chat and Bedrock: it understands them
+  bool cache_breakpoints = false;  // it understands OpenAI's own markers
+  bool claude = false;             // Bedrock: Anthropic's rules and extra fields apply
 
   bool operator==(const Quirks&) const = default;
 };
@@ -56,8 +63,10 @@ struct Correction {
 };
 
 // If `failure` is the provider refusing something that Backstop added or chose, the quirks with which to
-// send again. They always differ from `sent.quirks`.
+// send again. They always differ from `sent.quirks`. A field is left out only if `alters_request` says that
+// the request had it.
 std::optional<Correction> correction_for(const Failure& failure, const RequestView& request,
-                                         const Changes& sent, bool translated);
+                                         const Changes& sent, bool translated,
+                                         const std::function<bool(const Quirks&)>& alters_request);
 
 }  // namespace backstop::dialect

@@ -46,20 +46,20 @@ void view_tools(json::Value body, RequestView& view, Faults& faults) {
   }
 }
 
-bool is_unusable_thinking(json::Value block) {
+bool is_unusable_thinking(json::Value block, const Quirks& quirks) {
   const std::string_view type = block["type"].str();
   if (type != "thinking" && type != "redacted_thinking") return false;
   const std::string_view signature = block[type == "thinking" ? "signature" : "data"].str();
-  return signature.empty() || is_wrapped(signature);
+  return signature.empty() || is_wrapped(signature) || quirks.no_signatures;
 }
 
 // Takes out the reasoning and the signatures of other providers. True if the turn shows that it is theirs.
-bool scrub_turn(json::Value message, json::Splice& splice) {
+bool scrub_turn(json::Value message, const Quirks& quirks, json::Splice& splice) {
   const json::Value content = message["content"];
   std::size_t erased = 0;
   bool foreign_call = false;
   for (const json::Value block : content) {
-    if (is_unusable_thinking(block)) {
+    if (is_unusable_thinking(block, quirks)) {
       splice.erase(block);
       ++erased;
     } else if (block["type"].str() == "tool_use") {
@@ -69,15 +69,15 @@ bool scrub_turn(json::Value message, json::Splice& splice) {
   }
   if (erased > 0 && erased == content.size()) splice.erase(message);
   const json::Value first = content.at(0);
-  return is_unusable_thinking(first) || (foreign_call && !first["type"].str().ends_with("thinking"));
+  return is_unusable_thinking(first, quirks) || (foreign_call && !first["type"].str().ends_with("thinking"));
 }
 
 // True if a tool loop is under way that did not begin with Claude's own thinking.
-bool scrub_history(json::Value messages, json::Splice& splice) {
+bool scrub_history(json::Value messages, const Quirks& quirks, json::Splice& splice) {
   std::optional<bool> loop_is_foreign;
   for (const json::Value message : messages) {
     if (message["role"].str() == "assistant") {
-      const bool foreign = scrub_turn(message, splice);
+      const bool foreign = scrub_turn(message, quirks, splice);
       loop_is_foreign = loop_is_foreign.value_or(foreign);
     } else if (!has_block(message, "tool_result")) {
       loop_is_foreign.reset();
@@ -160,7 +160,8 @@ Result<RequestView> Dialect::view_request(json::Value body) const {
 void Dialect::edit_request(const RequestView& request, const Changes& changes, std::string& out) const {
   json::Splice splice;
   edit_model_and_stream(request, changes, splice);
-  edit_limit_and_thinking(request, changes, scrub_history(request.body["messages"], splice), splice);
+  edit_limit_and_thinking(request, changes, scrub_history(request.body["messages"], changes.quirks, splice),
+                          splice);
   edit_format(request, changes, splice);
   edit_tools(request, changes, "input_schema", splice);
   write_edited(request.body, splice, changes, {instruct, add_message, add_nonce}, out);

@@ -73,6 +73,7 @@ Reasoning read_reasoning(json::Value body) {
   if (type == "disabled") return {Effort::none};
   Reasoning reasoning = reasoning_with_budget(body["thinking"]["budget_tokens"].integer().value_or(-1));
   if (!reasoning.budget) reasoning.effort = effort_named(body["output_config"]["effort"].str());
+  reasoning.automatic = type == "adaptive";
   reasoning.shown = !type.empty() && body["thinking"]["display"].str() != "omitted";
   return reasoning;
 }
@@ -94,6 +95,11 @@ Result<Conversation> Dialect::read_conversation(const RequestView& request) cons
   conversation.reasoning = read_reasoning(body);
   conversation.parallel_calls = !body["tool_choice"]["disable_parallel_tool_use"].is_true();
   conversation.cache = cache_mark(body);
+  for (Tool& tool : conversation.tools) {
+    const json::Value examples = request.tools[tool.index].declaration["input_examples"];
+    if (examples.size() == 0) continue;
+    tool.description = conversation.keep(concat({tool.description, "\n\nExample inputs: ", examples.raw()}));
+  }
   read_content(body["system"], conversation.system, builder);
   for (const json::Value message : body["messages"]) {
     read_content(message["content"], builder.turn(message["role"].str()), builder);

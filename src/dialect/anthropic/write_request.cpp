@@ -8,7 +8,8 @@ namespace {
 class RequestWriter {
  public:
   RequestWriter(const Conversation& conversation, const Changes& changes)
-      : prompt_(conversation, changes, {.has_json_mode = false, .has_prefill = true}),
+      : prompt_(conversation, changes,
+                {.has_json_mode = false, .has_prefill = true, .has_schema_description = false}),
         changes_(changes),
         fault_(prompt_.obstacle()),
         body_(prompt_.buffer()) {}

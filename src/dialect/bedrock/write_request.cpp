@@ -6,9 +6,20 @@ namespace backstop::dialect::bedrock {
 namespace {
 
 constexpr Named<std::string_view> media_formats[] = {
-    {"image/png", "png"},   {"image/jpeg", "jpeg"},     {"image/gif", "gif"},
-    {"image/webp", "webp"}, {"application/pdf", "pdf"}, {"text/plain", "txt"},
-    {"text/csv", "csv"},    {"text/html", "html"},      {"text/markdown", "md"},
+    {"image/png", "png"},
+    {"image/jpeg", "jpeg"},
+    {"image/gif", "gif"},
+    {"image/webp", "webp"},
+    {"application/pdf", "pdf"},
+    {"text/plain", "txt"},
+    {"text/csv", "csv"},
+    {"text/html", "html"},
+    {"text/markdown", "md"},
+    {"application/json", "txt"},
+    {"application/msword", "doc"},
+    {"application/vnd.ms-excel", "xls"},
+    {"application/vnd.openxmlformats-officedocument.wordprocessingml.document", "docx"},
+    {"application/vnd.openxmlformats-officedocument.spreadsheetml.sheet", "xlsx"},
 };
 
 class RequestWriter {

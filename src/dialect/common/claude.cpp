@@ -29,11 +29,18 @@ ClaudeSettings::ClaudeSettings(const Prompt& prompt, Id dialect, bool can_think)
     : max_tokens(prompt.max_tokens.value_or(required_limit(prompt.quirks))) {
   const bool forces_tool =
       prompt.tool_choice == ToolChoice::named || prompt.tool_choice == ToolChoice::required;
-  if (can_think && prompt.reasoning.effort > Effort::none && !forces_tool && !prompt->prefill) {
+  const Reasoning& reasoning = prompt.reasoning;
+  const bool has_level = reasoning.effort > Effort::none;
+  const bool is_open = reasoning.effort == Effort::unset && (reasoning.automatic || reasoning.shown);
+  const bool is_prefill = prompt->turns.back().role == Turn::Role::assistant;
+  if (can_think && (has_level || is_open) && !forces_tool && !is_prefill) {
     if (!prompt.quirks.reasons_by_budget) {
-      effort = level_of(prompt.reasoning.effort);
+      adaptive = true;
+      shown = reasoning.shown;
+      if (has_level) effort = level_of(reasoning.effort);
     } else if (!is_in_foreign_loop(prompt, dialect)) {
-      budget = fitted_thinking_budget(budget_of(prompt.reasoning), max_tokens);
+      budget =
+          fitted_thinking_budget(budget_of(has_level ? reasoning : Reasoning{Effort::medium}), max_tokens);
     }
   }
   if (thinks()) return;
@@ -49,6 +56,8 @@ void ClaudeSettings::write_thinking(json::Writer& out) const {
   if (!thinks()) return;
   out.key("thinking").begin_object().key("type").string(budget > 0 ? "enabled" : "adaptive");
   if (budget > 0) out.key("budget_tokens").integer(budget);
+  // Newer models leave the text out unless asked.
+  if (shown) out.key("display").string("summarized");
   out.end_object();
 }
 

@@ -33,11 +33,13 @@ std::int64_t fitted_thinking_budget(std::int64_t wanted, std::int64_t limit);
 // How Claude is asked to think in a translated request, and the sampling that it then accepts.
 struct ClaudeSettings {
   ClaudeSettings(const Prompt& prompt, Id dialect, bool can_think = true);
-  bool thinks() const { return budget > 0 || !effort.empty(); }
+  bool thinks() const { return budget > 0 || adaptive; }
   void write_thinking(json::Writer& out) const;  // the member `thinking`
 
   std::int64_t max_tokens = 0;
   std::int64_t budget = 0;
+  bool adaptive = false;
+  bool shown = false;
   std::string_view effort;       // for adaptive thinking
   std::string_view temperature;  // each as JSON, or empty
   std::string_view top_p;

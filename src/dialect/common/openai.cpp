@@ -98,6 +98,16 @@ void write_openai_tool_mode(json::Writer& out, const Prompt& prompt) {
   if (!prompt->parallel_calls) out.key("parallel_tool_calls").boolean(false);
 }
 
+bool needs_cache_marks(const Quirks& quirks, std::span<const Block> blocks) {
+  return (quirks.cache_markers || quirks.cache_breakpoints) &&
+         std::ranges::any_of(blocks, [](const Block& block) { return block.cache.set; });
+}
+
+void write_openai_cache_mark(json::Writer& out, const Quirks& quirks, const CacheMark& mark) {
+  if (quirks.cache_markers) write_cache_control(out, mark);
+  if (quirks.cache_breakpoints && mark.set) out.key("prompt_cache_breakpoint").raw(R"({"mode":"explicit"})");
+}
+
 std::string_view openai_effort(Effort effort) { return effort == Effort::none ? "none" : level_of(effort); }
 
 void write_openai_error(json::Writer& out, const ErrorReply& error) {

@@ -2,8 +2,10 @@
 
 #include <string>
 
+#include <span>
 #include "backstop/core/json_writer.hpp"
 #include "backstop/dialect/dialect.hpp"
+
 #include "dialect/common/prompt.hpp"
 #include "dialect/common/reading.hpp"
 
@@ -26,6 +28,9 @@ void write_openai_function(json::Writer& out, const Prompt& prompt, const Tool& 
 void write_openai_schema(json::Writer& out, const Prompt& prompt);
 // `tool_choice` where it is a word, and `parallel_tool_calls`.
 void write_openai_tool_mode(json::Writer& out, const Prompt& prompt);
+// Whether `blocks` must be written as parts, so that they can carry their cache marks.
+bool needs_cache_marks(const Quirks& quirks, std::span<const Block> blocks);
+void write_openai_cache_mark(json::Writer& out, const Quirks& quirks, const CacheMark& mark);
 std::string_view openai_effort(Effort effort);
 
 // The member `error`.

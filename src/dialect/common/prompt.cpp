@@ -32,8 +32,7 @@ Prompt::Prompt(const Conversation& conversation, const Changes& changes, Api api
       reasoning(quirks.no_reasoning ? Reasoning{} : conversation.reasoning),
       original_(conversation),
       changes_(changes) {
-  if (conversation.prefill && !api.has_prefill)
-    obstacle_ = Error{"this provider cannot continue a prefilled answer"};
+  fit_last_turn(api);
   if (conversation.choices > 1 && !api.has_choices) obstacle_ = Error{"this provider gives only one choice"};
 
   if (quirks.no_sampling) sampling.temperature = sampling.top_p = sampling.top_k = {};
@@ -50,6 +49,10 @@ Prompt::Prompt(const Conversation& conversation, const Changes& changes, Api api
     instruct("Answer with JSON and nothing else.");
   }
   if (excluded) format = Format::text;
+  if (!conversation.response_description.empty() &&
+      (format != Format::schema || !api.has_schema_description)) {
+    instruct(concat({"About the JSON that you answer with: ", conversation.response_description}));
+  }
   if (quirks.no_forced_tool && (tool_choice == ToolChoice::required || tool_choice == ToolChoice::named)) {
     instruct(tool_choice == ToolChoice::named
                  ? concat({"Answer by calling the tool ", conversation.forced_tool, "."})
@@ -81,6 +84,21 @@ void Prompt::add_turn(Turn::Role role, std::string_view text) {
   std::vector<Turn>& turns = edit().turns;
   if (turns.back().role != role) turns.push_back({role});
   turns.back().blocks.push_back(text_block(text));
+}
+
+// In OpenAI's dialects the model may have had the last word, and then simply speaks again.
+void Prompt::fit_last_turn(Api api) {
+  const Turn& last = original_.turns.back();
+  if (last.role != Turn::Role::assistant) return;
+  if (original_.prefill && (!api.has_prefill || quirks.no_prefill)) {
+    obstacle_ = Error{"this provider cannot continue a prefilled answer"};
+  } else if (quirks.no_prefill) {
+    add_turn(Turn::Role::user, "(continue)");
+  } else if (api.has_prefill && last.blocks.back().kind == Block::Kind::text) {
+    // Claude refuses to go on from white space.
+    std::string_view& text = edit().turns.back().blocks.back().text;
+    text = text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
+  }
 }
 
 void Prompt::add_nonce() {

@@ -18,6 +18,7 @@ class Prompt {
     bool has_json_mode = true;  // that needs no word about JSON in the prompt
     bool has_prefill = false;
     bool has_choices = false;
+    bool has_schema_description = true;
   };
   Prompt(const Conversation& conversation, const Changes& changes, Api api);
 
@@ -41,6 +42,7 @@ class Prompt {
   Conversation& edit();
   void instruct(std::string text);
   void add_turn(Turn::Role role, std::string_view text);
+  void fit_last_turn(Api api);
   void add_nonce();
 
   const Conversation& original_;

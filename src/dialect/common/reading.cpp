@@ -44,6 +44,10 @@ class CallPairing {
       if (call == nullptr) return false;
       block.id = call->block->id;
       block.name = call->block->name;
+      // Providers take a mark on a result, but not inside one.
+      for (Block& item : block.content) {
+        if (item.cache.set) block.cache = std::exchange(item.cache, {});
+      }
       call->result = &block;
     }
     std::vector<Block> ordered;

@@ -14,6 +14,9 @@ namespace backstop::dialect {
 // The name of a reasoning part whose signature is its encrypted text.
 inline constexpr std::string_view redacted_reasoning = "redacted";
 
+// What Google documents for calls that no Gemini model signed.
+inline constexpr std::string_view placeholder_signature = "skip_thought_signature_validator";
+
 // Of a reasoning part or event.
 template <class PartOrEvent>
 Signature signature_of(const PartOrEvent& part, Id origin) {

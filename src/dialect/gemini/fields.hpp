@@ -10,9 +10,6 @@
 // Google reads JSON as protocol buffers: a field has two spellings, and one item may stand for a list.
 namespace backstop::dialect::gemini {
 
-// What Google documents for calls that no Gemini model signed.
-inline constexpr std::string_view placeholder_signature = "skip_thought_signature_validator";
-
 // Whether `key` is `name`, which is in camelCase, or its snake_case twin.
 inline bool spells(std::string_view key, std::string_view name) {
   if (key.size() <= name.size()) return key == name;

@@ -119,12 +119,12 @@ void edit_config(const RequestView& request, const Changes& changes, json::Splic
 }
 
 // Takes out the reasoning of other providers, and signs the calls that other models made.
-void scrub_turn(json::Value turn, bool must_sign, json::Splice& splice) {
+void scrub_turn(json::Value turn, bool must_sign, bool signatures_refused, json::Splice& splice) {
   std::size_t kept = 0;
   bool in_foreign_thought = false;
   for (const json::Value part : items(turn["parts"])) {
     const json::Value signature = field(part, "thoughtSignature");
-    const bool foreign = is_wrapped(signature.str());
+    const bool foreign = is_wrapped(signature.str()) || (signatures_refused && signature);
     in_foreign_thought = part["thought"].is_true() && (foreign || (in_foreign_thought && !signature));
     if (in_foreign_thought) {
       splice.erase(part);
@@ -152,7 +152,7 @@ void scrub_history(json::Value contents, const Quirks& quirks, json::Splice& spl
   for (const json::Value turn : items(contents)) {
     if (turn["role"].str() != "model") continue;
     scrub_turn(turn, quirks.needs_call_signatures && (!last_question || turn.node() > last_question.node()),
-               splice);
+               quirks.no_signatures, splice);
   }
 }
 

@@ -80,6 +80,7 @@ void read_config(json::Value config, ConversationBuilder& builder) {
   conversation.reasoning = reasoning_with_budget(field(thinking, "thinkingBudget").integer().value_or(-1));
   if (const json::Value level = field(thinking, "thinkingLevel"))
     conversation.reasoning = {effort_named(level.str())};
+  conversation.reasoning.automatic = field(thinking, "thinkingBudget").integer() == -1;
   conversation.reasoning.shown = field(thinking, "includeThoughts").is_true();
 
   builder.refuse_fields(config, {"responseLogprobs", "response_logprobs"});

@@ -1,4 +1,5 @@
 #include "dialect/common/prompt.hpp"
+#include "dialect/common/signature.hpp"
 #include "dialect/common/words.hpp"
 #include "dialect/common/writing.hpp"
 #include "dialect/gemini/dialect.hpp"
@@ -10,7 +11,7 @@ namespace {
 class RequestWriter {
  public:
   RequestWriter(const Conversation& conversation, const Changes& changes)
-      : prompt_(conversation, changes, {.has_choices = true}),
+      : prompt_(conversation, changes, {.has_choices = true, .has_schema_description = false}),
         changes_(changes),
         fault_(prompt_.obstacle()),
         body_(prompt_.buffer()) {}

@@ -2,6 +2,7 @@
 #include "dialect/common/editing.hpp"
 #include "dialect/common/openai.hpp"
 #include "dialect/common/signature.hpp"
+#include "dialect/common/writing.hpp"
 #include "dialect/openai_chat/dialect.hpp"
 
 namespace backstop::dialect::openai_chat {
@@ -73,17 +74,44 @@ void edit_format(const RequestView& request, const Changes& changes, json::Splic
   }
 }
 
-// Takes out what an earlier reply from another dialect left in the history.
+void make_portable(json::Value id, const Quirks& quirks, json::Splice& splice) {
+  if (!quirks.only_portable_call_ids || id.str().empty() || is_portable_call_id(id.str())) return;
+  splice.replace(id, json::quote(portable_call_id(id.str())));
+}
+
+void scrub_calls(json::Value message, json::Value calls, const Quirks& quirks, json::Splice& splice) {
+  bool must_sign = quirks.needs_call_signatures;  // Gemini behind this dialect
+  for (const json::Value call : calls) {
+    const json::Value unusable = quirks.no_signatures ? call["extra_content"] : carried_call_signature(call);
+    if (std::exchange(must_sign, false) && (unusable || !call["extra_content"])) {
+      splice.set(call, "extra_content",
+                 concat({R"({"google":{"thought_signature":")", placeholder_signature, "\"}}"}));
+    } else {
+      splice.erase(unusable);
+    }
+    make_portable(call["id"], quirks, splice);
+  }
+  if (quirks.no_bare_calls && calls.size() > 0 && !message["reasoning_content"]) {
+    splice.set(message, "reasoning_content", "\"\"");
+  }
+}
+
+// Takes out what an earlier reply from another provider left in the history.
 void scrub_history(json::Value messages, const Quirks& quirks, json::Splice& splice) {
   for (const json::Value message : messages) {
+    bool foreign_reasoning = quirks.no_signatures;
     for (const json::Value member : message) {
       if (member.key() == "tool_calls") {
-        for (const json::Value call : member) splice.erase(carried_call_signature(call));
-      } else if (member.key() == "reasoning_details" && is_wrapped(member.at(0)["signature"].str())) {
-        splice.erase(member);
-        if (!quirks.needs_reasoning_content) splice.erase(message["reasoning_content"]);
+        scrub_calls(message, member, quirks, splice);
+      } else if (member.key() == "tool_call_id") {
+        make_portable(member, quirks, splice);
+      } else if (member.key() == "reasoning_details") {
+        foreign_reasoning |= is_wrapped(member.at(0)["signature"].str());
       }
     }
+    if (!foreign_reasoning) continue;
+    splice.erase(message["reasoning_details"]);
+    if (!quirks.needs_reasoning_content) splice.erase(message["reasoning_content"]);
   }
 }
 

@@ -71,7 +71,19 @@ void read_assistant(json::Value message, ConversationBuilder& builder) {
   if (const json::Value call = message["function_call"]) blocks.push_back(read_call(call, {}));
 }
 
-void read_message(json::Value message, ConversationBuilder& builder) {
+// No other dialect has a field for who is speaking, which matters only where several people are.
+bool has_several_users(json::Value messages) {
+  std::string_view known;
+  for (const json::Value message : messages) {
+    const std::string_view name = message["name"].str();
+    if (name.empty() || message["role"].str() != "user") continue;
+    if (!known.empty() && name != known) return true;
+    known = name;
+  }
+  return false;
+}
+
+void read_message(json::Value message, bool names_users, ConversationBuilder& builder) {
   const std::string_view role = message["role"].str();
   if (role == "assistant") {
     read_assistant(message, builder);
@@ -79,10 +91,14 @@ void read_message(json::Value message, ConversationBuilder& builder) {
     Block result{
         .kind = Block::Kind::result, .id = message["tool_call_id"].str(), .name = message["name"].str()};
     read_content(message["content"], result.content, builder);
-    if (!result.content.empty()) result.cache = std::exchange(result.content.back().cache, {});
+
     builder.turn(Turn::Role::user).push_back(std::move(result));
   } else {
-    read_content(message["content"], builder.turn(role), builder);
+    std::vector<Block>& blocks = builder.turn(role);
+    if (const std::string_view name = message["name"].str(); names_users && role == "user" && !name.empty()) {
+      blocks.push_back(text_block(builder.conversation().keep(concat({name, ":"}))));
+    }
+    read_content(message["content"], blocks, builder);
   }
 }
 
@@ -104,7 +120,8 @@ Result<Conversation> Dialect::read_conversation(const RequestView& request) cons
     auto tool = conversation.tools.begin();
     for (const json::Value declared : body["tools"]) (tool++)->cache = cache_mark(declared);
   }
-  for (const json::Value message : body["messages"]) read_message(message, builder);
+  const bool names_users = has_several_users(body["messages"]);
+  for (const json::Value message : body["messages"]) read_message(message, names_users, builder);
   return builder.finish();
 }
 

@@ -232,7 +232,8 @@ class ChatStreamWriter final : public StreamWriter {
 
   void write_call_delta(json::Writer& delta, const Event& event, Id origin) {
     if (uses_legacy_functions(request_)) {
-      write_function(delta.key("function_call"), event);
+      // That form has room for one call, and a second would be joined to the first.
+      if (next_call(event.choice) == 0) write_function(delta.key("function_call"), event);
       return;
     }
     delta.key("tool_calls").begin_array().begin_object().key("index").integer(next_call(event.choice));

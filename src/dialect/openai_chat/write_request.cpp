@@ -49,11 +49,9 @@ class RequestWriter {
   }
 
   void write_message(std::string_view role, std::span<const Block> blocks) {
-    const bool marks = prompt_.quirks.cache_markers &&
-                       std::ranges::any_of(blocks, [](const Block& block) { return block.cache.set; });
     out_.begin_object().key("role").string(role).key("content");
     // A plain string is what every compatible server takes.
-    if (!marks && !has_kind(blocks, Block::Kind::media)) {
+    if (!needs_cache_marks(prompt_.quirks, blocks) && !has_kind(blocks, Block::Kind::media)) {
       write_joined(out_, blocks, "\n\n");
     } else {
       out_.begin_array();
@@ -61,7 +59,7 @@ class RequestWriter {
         out_.begin_object();
         if (block.kind == Block::Kind::media) write_media(block);
         if (block.kind == Block::Kind::text) out_.key("type").string("text").key("text").string(block.text);
-        if (marks) write_cache_control(out_, block.cache);
+        write_openai_cache_mark(out_, prompt_.quirks, block.cache);
         out_.end_object();
       }
       out_.end_array();
@@ -69,11 +67,21 @@ class RequestWriter {
     out_.end_object();
   }
 
+  void write_result_text(const Block& result) {
+    const bool marked = needs_cache_marks(prompt_.quirks, {&result, 1});
+    out_.key("content");
+    if (marked) out_.begin_array().begin_object().key("type").string("text").key("text");
+    write_joined(out_, result.content, "\n");
+    if (!marked) return;
+    write_openai_cache_mark(out_, prompt_.quirks, result.cache);
+    out_.end_object().end_array();
+  }
+
   void write_user(const Turn& turn) {
     for (const Block& block : turn.blocks) {
       if (block.kind != Block::Kind::result) break;
       out_.begin_object().key("role").string("tool").key("tool_call_id").string(block.id);
-      write_joined(out_.key("content"), block.content, "\n");
+      write_result_text(block);
       out_.end_object();
     }
     std::vector<Block> media = media_of_results(turn);
@@ -98,6 +106,7 @@ class RequestWriter {
 
   void write_calls(const Turn& turn) {
     std::string reasoning;
+    bool must_sign = prompt_.quirks.needs_call_signatures;  // Gemini behind this dialect
     out_.key("tool_calls").begin_array();
     for (const Block& block : turn.blocks) {
       if (block.kind == Block::Kind::reasoning && prompt_.quirks.needs_reasoning_content)
@@ -117,7 +126,10 @@ class RequestWriter {
           .end_object();
       if (block.signature.from(Id::openai_chat) && !prompt_.quirks.no_signatures) {
         write_call_signature(out_, Id::openai_chat, Id::openai_chat, block.signature.value);
+      } else if (must_sign) {
+        write_call_signature(out_, Id::openai_chat, Id::openai_chat, placeholder_signature);
       }
+      must_sign = false;
       out_.end_object();
     }
     out_.end_array();
@@ -172,6 +184,7 @@ class RequestWriter {
         quirks.no_reasoning_with_tools && !quirks.no_reasoning && !prompt_->tools.empty();
     const Effort effort = tools_forbid ? Effort::none : prompt_.reasoning.effort;
     if (effort != Effort::unset) out_.key("reasoning_effort").string(openai_effort(effort));
+    if (quirks.cache_markers) write_cache_control(out_, prompt_->cache);
     if (!changes_.stream) return;
     out_.key("stream").boolean(true);
     if (!quirks.no_stream_options) out_.key("stream_options").raw(R"({"include_usage":true})");

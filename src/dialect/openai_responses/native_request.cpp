@@ -41,21 +41,25 @@ void view_input(json::Value input, RequestView& view, Faults& faults) {
 }
 
 // Takes out what an earlier reply from another dialect left in the history. OpenAI would look its ids up.
-void scrub_history(json::Value input, json::Splice& splice) {
+void scrub_history(json::Value input, const Quirks& quirks, json::Splice& splice) {
   const StowedItems stowed(input);
   for (const json::Value item : input) {
     splice.erase(carried_call_signature(item));
     const std::string_view id = item["id"].str();
-    const bool invented = is_invented_id(id);
-    if ((invented && id.starts_with("rs_")) || is_wrapped(item["encrypted_content"].str())) {
+    // An item that keeps its id would call for the refused reasoning that led to it.
+    const bool disowned = quirks.no_signatures && !id.empty() && !is_reference(item) &&
+                          is_one_of(item["type"].str(), {"reasoning", "message", "function_call"});
+    const bool foreign = disowned || is_invented_id(id);
+    const bool is_reasoning = id.starts_with("rs_") || item["type"].str() == "reasoning";
+    if ((foreign && is_reasoning) || is_wrapped(item["encrypted_content"].str())) {
       splice.erase(item);
-    } else if (invented && (is_reference(item) || item["role"].str() == "assistant")) {
+    } else if (foreign && (is_reference(item) || item["role"].str() == "assistant")) {
       // Without its id, a message is valid only in the short form.
       const json::Value content = (is_reference(item) ? stowed.find(id) : item)["content"];
       std::string text(content.str());
       for (const json::Value part : content) text += first_known(part["text"].str(), part["refusal"].str());
       splice.replace(item, text_message("assistant", text));
-    } else if (invented) {
+    } else if (foreign) {
       splice.erase(item["id"]);
     }
   }
@@ -154,7 +158,7 @@ void Dialect::edit_request(const RequestView& request, const Changes& changes, s
   }
   edit_format(request, changes, splice);
   edit_tools(request, changes, "parameters", splice);
-  scrub_history(request.body["input"], splice);
+  scrub_history(request.body["input"], changes.quirks, splice);
   write_edited(request.body, splice, changes, {instruct, add_turn, add_nonce}, out);
 }
 

@@ -16,8 +16,9 @@ class RequestWriter {
   Result<std::string> write() {
     if (!prompt_.sampling.stop.empty()) return Error{"the Responses API has no stop sequences"};
     out_.begin_object().key("model").string(changes_.model);
-    // JSON mode looks for the word JSON in the input alone.
-    const bool system_in_input = prompt_.format == Format::json;
+    // JSON mode looks for the word JSON in the input alone, and `instructions` can carry no cache mark.
+    const bool system_in_input =
+        prompt_.format == Format::json || needs_cache_marks(prompt_.quirks, prompt_->system);
     if (!prompt_->system.empty() && !system_in_input)
       write_joined(out_.key("instructions"), prompt_->system, "\n\n");
     out_.key("input").begin_array();
@@ -54,11 +55,12 @@ class RequestWriter {
       if (media.url.empty()) out_.key("filename").string(first_known(block.name, "document.pdf"));
     }
     if (!is_reachable(media)) fault_ = unsupported_media(media);
+    write_openai_cache_mark(out_, prompt_.quirks, block.cache);
     out_.end_object();
   }
 
   void write_content(std::span<const Block> blocks) {
-    if (!has_kind(blocks, Block::Kind::media)) {
+    if (!has_kind(blocks, Block::Kind::media) && !needs_cache_marks(prompt_.quirks, blocks)) {
       write_joined(out_, blocks, "\n\n");
       return;
     }

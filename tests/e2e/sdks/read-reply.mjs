@@ -1,4 +1,4 @@
-// What a reply says, read from the wire apart from Backstop: `{ text, calls, cutOff, usage }`.
+// What a reply says, read from the wire apart from Backstop: `{ text, calls, cutOff, usage, empty }`.
 
 export const eventsOf = (body) =>
   body
@@ -12,6 +12,10 @@ function* eventStreamPayloads(bytes) {
     yield JSON.parse(bytes.subarray(at + 12 + bytes.readUInt32BE(at + 4), at + bytes.readUInt32BE(at) - 4));
   }
 }
+
+// Media, the work of built-in tools, and a job that has not run yet.
+const otherContent =
+  /"(inlineData|executableCode|audio|images|queued|compaction|stop_sequence(?=",)|\w+_(call|tool_use|request))"/;
 
 const sum = (...counts) => counts.reduce((total, count) => total + (count ?? 0), 0);
 const isCutOff = (reason) => /^(length|max_tokens|max_output_tokens)$/i.test(reason);
@@ -94,5 +98,6 @@ export function readReply(api, bytes, streamed) {
       : eventsOf(bytes.toString());
   for (const data of pieces) readers[api](data, reply);
   const calls = [...reply.calls.values()].map(({ name, args }) => ({ name, args: JSON.parse(args || "{}") }));
-  return { text: reply.text, calls, cutOff: isCutOff(reply.reason), usage: reply.usage };
+  const empty = !reply.text && calls.length === 0 && !otherContent.test(bytes.toString());
+  return { text: reply.text, calls, cutOff: isCutOff(reply.reason), usage: reply.usage, empty };
 }
