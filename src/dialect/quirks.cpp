@@ -49,10 +49,10 @@ constexpr auto quirk_rows = std::to_array<QuirkRow>({
     {"gemini", "*", {&Quirks::no_penalties}},
     {google_hosts, "gemini-*", {&Quirks::needs_call_signatures, &Quirks::always_reasons}},
     {google_hosts,
-     "gemini-1*|gemini-2*",
+     "gemini-1.*|gemini-2.*",
      {&Quirks::no_schema_with_tools, &Quirks::reasons_by_budget},
      {&Quirks::needs_call_signatures}},
-    {google_hosts, "gemini-1*|gemini-2.0*", {&Quirks::no_reasoning}, {}, 8192},
+    {google_hosts, "gemini-1.*|gemini-2.0*", {&Quirks::no_reasoning}, {}, 8192},
     {google_hosts, "gemini-2.5-flash*", {}, {&Quirks::always_reasons}},
 
     {"bedrock", "*claude*", {&Quirks::claude, &Quirks::cache_markers}},

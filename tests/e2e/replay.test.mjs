@@ -29,9 +29,17 @@ const isStream = (exchange) => exchange.content_type.includes("stream");
 const faultTags = ["truncated", "refusal-or-block", "malformed-call", "http-error", "stream-error"];
 const isMarkedFaulty = ({ tags, source }) =>
   tags.some((tag) => faultTags.includes(tag)) || source.includes("-failure-");
+const isDeliverable = ({ tags }) =>
+  tags.some((tag) => ["truncated", "refusal-or-block"].includes(tag)) &&
+  !tags.some((tag) => ["tool-call", "http-error", "stream-error"].includes(tag));
 const saidIn = (api, exchange) => readReply(api, bytesOf(exchange), isStream(exchange));
 // Anthropic's API has no block for a picture that the model made, so its callers get Markdown.
 const withoutPictures = (reply) => ({ ...reply, text: reply.text.replace(/!\[\]\(data:[^)]*\)/g, "") });
+
+function assertUnchanged(bytes, exchange) {
+  const read = isStream(exchange) ? eventsOf : JSON.parse;
+  assert.deepEqual(read(bytes.toString()), read(exchange.body));
+}
 
 for (const [api, file] of Object.entries(files)) {
   describe(`recorded ${file}`, needsSharedData, () => {
@@ -74,19 +82,22 @@ for (const [api, file] of Object.entries(files)) {
     }
 
     if (api in callers) {
+      const replayInOwnDialect = (exchange) =>
+        replay(exchange, api, exchange.request ?? callers[api].plain, isStream(exchange));
+
+      it("delivers a refusal, or text that was cut off, as it came", (t) =>
+        forEach(t, exchanges.filter(isDeliverable), async (exchange) => {
+          const { status, bytes } = await replayInOwnDialect(exchange);
+          assert.equal(status, 200, bytes.toString());
+          assertUnchanged(bytes, exchange);
+        }));
+
       it("loses nothing within its dialect", (t) =>
         forEach(t, exchanges.filter(isHealthy), async (exchange) => {
-          const stream = isStream(exchange);
-          const { status, bytes, kind, outcome } = await replay(
-            exchange,
-            api,
-            exchange.request ?? callers[api].plain,
-            stream,
-          );
+          const { status, bytes, kind, outcome } = await replayInOwnDialect(exchange);
           assert.equal(status, 200, bytes.toString());
-          const read = stream ? eventsOf : JSON.parse;
           if (outcome === "healed") t.diagnostic(`${exchange.id} was healed`);
-          if (outcome !== "healed") assert.deepEqual(read(bytes.toString()), read(exchange.body));
+          else assertUnchanged(bytes, exchange);
           assert.ok(!kind, kind);
         }));
     }

@@ -1,18 +1,16 @@
 #include "dialect/anthropic/dialect.hpp"
 #include "dialect/common/claude.hpp"
+#include "dialect/common/request_writer.hpp"
 #include "dialect/common/writing.hpp"
 
 namespace backstop::dialect::anthropic {
 namespace {
 
-class RequestWriter {
+class RequestWriter : BasicRequestWriter {
  public:
   RequestWriter(const Conversation& conversation, const Changes& changes)
-      : prompt_(conversation, changes,
-                {.has_json_mode = false, .has_prefill = true, .has_schema_description = false}),
-        changes_(changes),
-        fault_(prompt_.obstacle()),
-        body_(prompt_.buffer()) {}
+      : BasicRequestWriter(conversation, changes,
+                           {.has_json_mode = false, .has_prefill = true, .has_schema_description = false}) {}
 
   Result<std::string> write() {
     out_.begin_object().key("model").string(changes_.model);
@@ -29,9 +27,7 @@ class RequestWriter {
     out_.end_array();
     write_tools();
     write_settings();
-    out_.end_object();
-    if (fault_) return *fault_;
-    return std::move(body_);
+    return finish();
   }
 
  private:
@@ -145,12 +141,6 @@ class RequestWriter {
     write_cache_control(out_, prompt_->cache);
     if (changes_.stream) out_.key("stream").boolean(true);
   }
-
-  const Prompt prompt_;
-  const Changes& changes_;
-  std::optional<Error> fault_;
-  std::string body_;
-  json::Writer out_{body_};
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "dialect/bedrock/dialect.hpp"
 #include "dialect/common/claude.hpp"
+#include "dialect/common/request_writer.hpp"
 #include "dialect/common/writing.hpp"
 
 namespace backstop::dialect::bedrock {
@@ -22,13 +23,11 @@ constexpr Named<std::string_view> media_formats[] = {
     {"application/vnd.openxmlformats-officedocument.spreadsheetml.sheet", "xlsx"},
 };
 
-class RequestWriter {
+class RequestWriter : BasicRequestWriter {
  public:
   RequestWriter(const Conversation& conversation, const Changes& changes)
-      : prompt_(conversation, changes, {.has_json_mode = false, .has_prefill = true}),
-        has_tools_(!prompt_->tools.empty() && prompt_.tool_choice != ToolChoice::none),
-        fault_(prompt_.obstacle()),
-        body_(prompt_.buffer()) {}
+      : BasicRequestWriter(conversation, changes, {.has_json_mode = false, .has_prefill = true}),
+        has_tools_(!prompt_->tools.empty() && prompt_.tool_choice != ToolChoice::none) {}
 
   Result<std::string> write() {
     out_.begin_object();
@@ -41,9 +40,7 @@ class RequestWriter {
     if (has_tools_) write_tools();
     write_settings();
     if (prompt_.format == Format::schema) write_format();
-    out_.end_object();
-    if (fault_) return *fault_;
-    return std::move(body_);
+    return finish();
   }
 
  private:
@@ -219,11 +216,7 @@ class RequestWriter {
     out_.end_object().end_object().end_object().end_object();
   }
 
-  const Prompt prompt_;
   const bool has_tools_;
-  std::optional<Error> fault_;
-  std::string body_;
-  json::Writer out_{body_};
   int documents_ = 0;
 };
 

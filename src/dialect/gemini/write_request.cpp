@@ -1,4 +1,4 @@
-#include "dialect/common/prompt.hpp"
+#include "dialect/common/request_writer.hpp"
 #include "dialect/common/signature.hpp"
 #include "dialect/common/words.hpp"
 #include "dialect/common/writing.hpp"
@@ -8,13 +8,10 @@
 namespace backstop::dialect::gemini {
 namespace {
 
-class RequestWriter {
+class RequestWriter : BasicRequestWriter {
  public:
   RequestWriter(const Conversation& conversation, const Changes& changes)
-      : prompt_(conversation, changes, {.has_choices = true, .has_schema_description = false}),
-        changes_(changes),
-        fault_(prompt_.obstacle()),
-        body_(prompt_.buffer()) {}
+      : BasicRequestWriter(conversation, changes, {.has_choices = true, .has_schema_description = false}) {}
 
   Result<std::string> write() {
     out_.begin_object();
@@ -31,9 +28,8 @@ class RequestWriter {
     out_.end_array();
     write_tools();
     write_config();
-    out_.string_if("continuationToken", changes_.continuation).end_object();
-    if (fault_) return *fault_;
-    return std::move(body_);
+    out_.string_if("continuationToken", changes_.continuation);
+    return finish();
   }
 
  private:
@@ -161,12 +157,6 @@ class RequestWriter {
     if (reasoning.shown && reasoning.effort != Effort::none) out_.key("includeThoughts").boolean(true);
     out_.end_object();
   }
-
-  const Prompt prompt_;
-  const Changes& changes_;
-  std::optional<Error> fault_;
-  std::string body_;
-  json::Writer out_{body_};
 };
 
 }  // namespace

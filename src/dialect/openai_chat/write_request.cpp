@@ -1,4 +1,5 @@
 #include "dialect/common/openai.hpp"
+#include "dialect/common/request_writer.hpp"
 #include "dialect/common/signature.hpp"
 #include "dialect/common/writing.hpp"
 #include "dialect/openai_chat/dialect.hpp"
@@ -6,13 +7,10 @@
 namespace backstop::dialect::openai_chat {
 namespace {
 
-class RequestWriter {
+class RequestWriter : BasicRequestWriter {
  public:
   RequestWriter(const Conversation& conversation, const Changes& changes)
-      : prompt_(conversation, changes, {.has_json_mode = false, .has_choices = true}),
-        changes_(changes),
-        fault_(prompt_.obstacle()),
-        body_(prompt_.buffer()) {}
+      : BasicRequestWriter(conversation, changes, {.has_json_mode = false, .has_choices = true}) {}
 
   Result<std::string> write() {
     out_.begin_object().key("model").string(changes_.model).key("messages").begin_array();
@@ -23,9 +21,7 @@ class RequestWriter {
     write_tools();
     write_format();
     write_settings();
-    out_.end_object();
-    if (fault_) return *fault_;
-    return std::move(body_);
+    return finish();
   }
 
  private:
@@ -189,12 +185,6 @@ class RequestWriter {
     out_.key("stream").boolean(true);
     if (!quirks.no_stream_options) out_.key("stream_options").raw(R"({"include_usage":true})");
   }
-
-  const Prompt prompt_;
-  const Changes& changes_;
-  std::optional<Error> fault_;
-  std::string body_;
-  json::Writer out_{body_};
 };
 
 }  // namespace

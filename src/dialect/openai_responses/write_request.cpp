@@ -1,17 +1,15 @@
 #include "dialect/common/openai.hpp"
+#include "dialect/common/request_writer.hpp"
 #include "dialect/common/writing.hpp"
 #include "dialect/openai_responses/dialect.hpp"
 
 namespace backstop::dialect::openai_responses {
 namespace {
 
-class RequestWriter {
+class RequestWriter : BasicRequestWriter {
  public:
   RequestWriter(const Conversation& conversation, const Changes& changes)
-      : prompt_(conversation, changes, {.has_json_mode = false}),
-        changes_(changes),
-        fault_(prompt_.obstacle()),
-        body_(prompt_.buffer()) {}
+      : BasicRequestWriter(conversation, changes, {.has_json_mode = false}) {}
 
   Result<std::string> write() {
     if (!prompt_.sampling.stop.empty()) return Error{"the Responses API has no stop sequences"};
@@ -29,9 +27,7 @@ class RequestWriter {
     write_tools();
     write_format();
     write_settings();
-    out_.end_object();
-    if (fault_) return *fault_;
-    return std::move(body_);
+    return finish();
   }
 
  private:
@@ -176,12 +172,6 @@ class RequestWriter {
       out_.key("include").raw(R"(["reasoning.encrypted_content"])");
     if (changes_.stream) out_.key("stream").boolean(true);
   }
-
-  const Prompt prompt_;
-  const Changes& changes_;
-  std::optional<Error> fault_;
-  std::string body_;
-  json::Writer out_{body_};
 };
 
 }  // namespace
