@@ -54,4 +54,9 @@ backstop_layer(cli backstop_server backstop_simulator CLI11::CLI11)
 
 add_executable(backstop src/main.cpp)
 target_link_libraries(backstop PRIVATE backstop_cli)
+# It takes a twentieth off a small request's CPU time. Sanitizers bring an allocator of their own.
+if(NOT CMAKE_CXX_FLAGS MATCHES -fsanitize)
+  find_package(mimalloc REQUIRED)
+  target_link_libraries(backstop PRIVATE mimalloc)
+endif()
 include(cmake/Package.cmake)

@@ -85,7 +85,8 @@ class TreeBuilder {
         max_depth_(max_depth),
         max_values_(max_values),
         at_(document.text_.data()),
-        end_(at_ + document.text_.size()) {}
+        end_(at_ + document.text_.size()),
+        backslash_(first_backslash(at_)) {}
 
   std::optional<Error> run() {
     const std::string& text = document_.text_;
@@ -209,11 +210,18 @@ class TreeBuilder {
 
   bool unescape(std::string_view escaped, std::string_view& text) {
     text = escaped;
-    if (escaped.find('\\') == std::string_view::npos) return true;
+    // One search serves all the strings before the next backslash.
+    if (backslash_ < escaped.data()) backslash_ = first_backslash(escaped.data());
+    if (backslash_ >= escaped.data() + escaped.size()) return true;
     if (unescaped_end_ == nullptr) make_room();
     if (unescape_at(escaped.data(), text)) return true;
     const std::string patched = without_lone_surrogates(escaped) + '"' + std::string(padding, ' ');
     return unescape_at(patched.data(), text) || fail("a string holds a bad escape");
+  }
+
+  const char* first_backslash(const char* from) const {
+    const std::string_view rest(from, end_);
+    return from + std::min(rest.find('\\'), rest.size());
   }
 
   bool unescape_at(const char* escaped, std::string_view& text) {
@@ -237,6 +245,7 @@ class TreeBuilder {
   std::size_t max_values_;
   const char* at_;
   const char* end_;
+  const char* backslash_;
   std::uint8_t* unescaped_end_ = nullptr;
   std::string fault_;
 };
@@ -267,7 +276,7 @@ Result<Value> Document::build(std::size_t max_depth, std::size_t max_values) {
   ondemand::parser& parser = text_.size() > largest_for_shared_parser ? own_parser.emplace() : shared_parser;
 
   nodes_.clear();
-  nodes_.reserve(std::min<std::size_t>(16 + text_.size() / 32, 512));
+  nodes_.reserve(std::min<std::size_t>(48 + text_.size() / 32, 512));
   if (auto error = TreeBuilder(*this, parser, max_depth, max_values).run()) {
     nodes_.clear();
     return std::move(*error);

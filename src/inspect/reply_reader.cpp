@@ -11,6 +11,7 @@ namespace {
 
 // Deep enough for any value that a request's schema can describe.
 constexpr std::size_t deepest_reply = 1000;
+constexpr std::size_t usual_events = 6;  // of a whole reply with one part
 
 Failure junk(std::string detail) { return {.kind = FailureKind::unavailable, .detail = std::move(detail)}; }
 
@@ -60,6 +61,7 @@ void ReplyReader::begin(std::string_view content_type) {
       contains(type, "event-stream") || contains(type, "eventstream") ? wire.make_frame_reader() : nullptr;
   assembler_.reset();
   has_body_ = false;
+  events_.reserve(usual_events);
 }
 
 std::optional<Failure> ReplyReader::feed(std::string_view bytes) {

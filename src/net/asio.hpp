@@ -11,6 +11,7 @@
 
 #include "backstop/net/client.hpp"
 #include "backstop/net/loop.hpp"
+#include "net/rounds.hpp"
 
 namespace backstop::net {
 
@@ -41,6 +42,7 @@ struct Loop::Core {
   std::unique_ptr<char[]> scratch = std::make_unique_for_overwrite<char[]>(scratch_size);
 
   asio::io_context io{BOOST_ASIO_CONCURRENCY_HINT_UNSAFE_IO};
+  Rounds rounds{io};
   asio::steady_timer alarm{io};  // one for all timers
   Time alarm_time = Time::max();
   std::optional<asio::signal_set> signals;

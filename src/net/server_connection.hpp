@@ -31,7 +31,7 @@ class ServerConnection final : public Wire, public Exchange {
   void begin(int status, std::string_view headers, std::string_view first) override;
   void write(std::string_view bytes) override { send_chunk({}, bytes, false); }
   void end(std::string_view last) override;
-  std::size_t backlog() const override { return unsent(); }
+  std::size_t backlog() const override { return held_up(); }
   void abort() override;
 
  private:

@@ -24,8 +24,10 @@ void Wire::set_reading(bool wanted) {
 void Wire::read() {
   if (reading_ || closed_ || !wants_input_) return;
   reading_ = true;
-  auto handler = [self = shared_from_this()](error_code error, std::size_t size) {
-    self->on_read(error, size);
+  auto handler = [this, self = shared_from_this()](error_code error, std::size_t size) mutable {
+    read_error_ = error;
+    read_size_ = size;
+    loop_.core().rounds.add_input(std::move(self));
   };
   if (tls_) {
     tls_->async_read_some(asio::buffer(buffer_), std::move(handler));
@@ -34,24 +36,20 @@ void Wire::read() {
   }
 }
 
-void Wire::on_read(error_code error, std::size_t size) {
-  if (closed_) return;
-  if (error) {
-    on_read_error(error);  // and reading_ stays set: there is nothing more to read
-    return;
-  }
-  take({buffer_.data(), size});
+void Wire::handle_input() {
+  if (!closed_ && !read_error_) take({buffer_.data(), read_size_});
   // One large read at most, so that an upload leaves the other connections their turn.
-  if (size == buffer_.size() && !tls_ && !closed_ && wants_input_) {
+  if (read_size_ == buffer_.size() && !tls_ && !closed_ && wants_input_) {
     char* scratch = loop_.core().scratch.get();
-    size = socket_.read_some(asio::buffer(scratch, Loop::Core::scratch_size), error);
-    if (!error) {
-      take({scratch, size});
-    } else if (error != asio::error::would_block) {
-      on_read_error(error);
-      return;
-    }
+    const std::size_t size = socket_.read_some(asio::buffer(scratch, Loop::Core::scratch_size), read_error_);
+    if (read_error_ == asio::error::would_block) read_error_.clear();
+    if (size > 0) take({scratch, size});
   }
+  if (!closed_ && read_error_) on_read_error(read_error_);
+}
+
+void Wire::read_on() {
+  if (read_error_) return;  // and reading_ stays set: there is nothing more to read
   reading_ = false;
   read();
 }
@@ -75,9 +73,12 @@ void Wire::offer_unused() {
 
 void Wire::send(const Pieces& pieces) {
   if (closed_) return;
+  std::size_t size = 0;
+  for (const std::string_view piece : pieces) size += piece.size();
   const bool idle = unsent_ == 0;
+  const bool joins_round = idle && !tls_ && size <= most_bytes_in_round;
   std::size_t written = 0;
-  if (idle && !tls_) {
+  if (idle && !tls_ && !joins_round) {
     // Nearly always the kernel takes it all, and nothing is copied. An error shows again in write().
     std::array<asio::const_buffer, std::tuple_size_v<Pieces>> buffers;
     std::ranges::transform(pieces, buffers.begin(),
@@ -85,13 +86,32 @@ void Wire::send(const Pieces& pieces) {
     error_code ignored;
     written = socket_.write_some(buffers, ignored);
   }
+  if (written == size) return;
+  unsent_ += size - written;
+  if (idle) queued_.reserve(unsent_);
   for (const std::string_view piece : pieces) {
     const std::size_t skipped = std::min(written, piece.size());
     written -= skipped;
-    if (skipped < piece.size()) queued_ += piece.substr(skipped);
-    unsent_ += piece.size() - skipped;
+    queued_ += piece.substr(skipped);
   }
-  if (idle && unsent_ > 0) write();
+  if (joins_round) {
+    in_round_ = true;
+    loop_.core().rounds.add_output(shared_from_this());
+  } else if (idle) {
+    write();
+  }
+}
+
+void Wire::send_queued() {
+  in_round_ = false;
+  if (closed_) return;
+  error_code ignored;  // it shows again in write()
+  const std::size_t written = socket_.write_some(asio::buffer(queued_), ignored);
+  unsent_ -= written;
+  queued_.erase(0, written);
+  if (queued_.capacity() > most_bytes_in_round) queued_.shrink_to_fit();
+  if (unsent_ > 0) write();
+  if (written > 0) on_written();
 }
 
 void Wire::send_shared(std::shared_ptr<const std::string> bytes) {

@@ -40,13 +40,21 @@ class Wire : public std::enable_shared_from_this<Wire> {
   // For a body too large to copy. Nothing more may be sent until it has left.
   void send_shared(std::shared_ptr<const std::string> bytes);
   std::size_t unsent() const { return unsent_; }
+  // As unsent(), but for a few bytes that only wait for the end of the round.
+  std::size_t held_up() const { return in_round_ && unsent_ <= most_bytes_in_round ? 0 : unsent_; }
 
   void expire_in(Duration duration);
   void never_expire() { watchdog_.never_expire(); }
 
  private:
+  static constexpr std::size_t most_bytes_in_round = 8 * 1024;  // more costs more to copy than a round saves
+
+  friend class Rounds;
+  void handle_input();
+  void send_queued();
+  void read_on();
+
   void read();
-  void on_read(error_code error, std::size_t size);
   void take(std::string_view bytes);
   void write();
 
@@ -57,6 +65,8 @@ class Wire : public std::enable_shared_from_this<Wire> {
 
   // Small, since every idle connection holds one; the rest of a large message goes through the loop's.
   std::array<char, 4096> buffer_{};
+  std::size_t read_size_ = 0;
+  error_code read_error_;
   std::string unused_;
   bool reading_ = false;
   bool wants_input_ = true;
@@ -67,6 +77,7 @@ class Wire : public std::enable_shared_from_this<Wire> {
   std::shared_ptr<const std::string> shared_;
   std::size_t sent_ = 0;  // of sending_
   std::size_t unsent_ = 0;
+  bool in_round_ = false;
 
   Watchdog watchdog_;
   bool watched_ = false;

@@ -1,6 +1,5 @@
 #include "server/process.hpp"
 
-#include <malloc.h>
 #include <sched.h>
 #include <sys/resource.h>
 
@@ -27,9 +26,6 @@ void prepare_process() {
   descriptors.rlim_cur = descriptors.rlim_max;
   setrlimit(RLIMIT_NOFILE, &descriptors);
   std::signal(SIGPIPE, SIG_IGN);
-  // Bodies of everyday sizes come from the heap and stay there: fresh pages cost more than parsing them does.
-  mallopt(M_MMAP_THRESHOLD, 16 * 1024 * 1024);
-  mallopt(M_TRIM_THRESHOLD, 64 * 1024 * 1024);
 }
 
 }  // namespace backstop::server
