@@ -128,7 +128,7 @@ class TreeBuilder {
     if (depth == max_depth_) return fail(fmt::format("it nests deeper than {} levels", max_depth_));
     const std::size_t index = nodes_.size();
     const char* start = at_++;
-    nodes_.push_back({.key = key, .type = first == '{' ? Type::object : Type::array});
+    add_node(key).type = first == '{' ? Type::object : Type::array;
     std::uint32_t children = 0;
     if (!(first == '{' ? add_members(source, depth, children) : add_items(source, depth, children)))
       return false;
@@ -182,6 +182,22 @@ class TreeBuilder {
     return true;
   }
 
+  // Filled in place: copying a node that was just written stalls the CPU.
+  Node& add_node(std::string_view key) {
+    if (nodes_.size() == nodes_.capacity()) grow();
+    Node& node = nodes_.emplace_back();
+    node.key = key;
+    return node;
+  }
+
+  // To what the text so far promises for the whole, within reason.
+  void grow() {
+    const std::size_t read = static_cast<std::size_t>(at_ - document_.text_.data()) + 1;
+    const std::size_t count = nodes_.size();
+    const std::size_t promised = count * document_.text_.size() / read * 9 / 8;
+    nodes_.reserve(std::min(std::clamp(promised, count * 3 / 2, count * 32), max_values_));
+  }
+
   bool fail_to_open() {
     fault_ = "it does not end with the bracket that closes it";
     return false;
@@ -190,7 +206,8 @@ class TreeBuilder {
   bool add_scalar(std::string_view token, std::string_view key) {
     if (at_ >= end_) return fail({});
     while (!token.empty() && is_space(token.back())) token.remove_suffix(1);
-    Node node{.raw = token, .key = key};
+    Node& node = add_node(key);
+    node.raw = token;
     if (token.size() >= 2 && token.front() == '"' && token.back() == '"') {
       node.type = Type::string;
       if (!unescape(token.substr(1, token.size() - 2), node.text)) return false;
@@ -203,7 +220,6 @@ class TreeBuilder {
     } else {
       return fail("expected a value");
     }
-    nodes_.push_back(node);
     at_ += token.size();
     return true;
   }
@@ -213,7 +229,7 @@ class TreeBuilder {
     // One search serves all the strings before the next backslash.
     if (backslash_ < escaped.data()) backslash_ = first_backslash(escaped.data());
     if (backslash_ >= escaped.data() + escaped.size()) return true;
-    if (unescaped_end_ == nullptr) make_room();
+    if (unescaped_end_ == nullptr) prepare_unescaping();
     if (unescape_at(escaped.data(), text)) return true;
     const std::string patched = without_lone_surrogates(escaped) + '"' + std::string(padding, ' ');
     return unescape_at(patched.data(), text) || fail("a string holds a bad escape");
@@ -229,7 +245,7 @@ class TreeBuilder {
     return parser_.unescape(source, unescaped_end_).get(text) == simdjson::SUCCESS;
   }
 
-  void make_room() {
+  void prepare_unescaping() {
     const std::size_t needed = static_cast<std::size_t>(end_ - at_) + padding;
     if (document_.unescaped_capacity_ < needed) {
       document_.unescaped_ = std::make_unique_for_overwrite<char[]>(needed);

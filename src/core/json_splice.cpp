@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 
+#include "backstop/core/buffer.hpp"
 #include "backstop/core/json_writer.hpp"
 
 namespace backstop::json {
@@ -105,7 +106,7 @@ void Splice::prepend(Value array, std::string json) {
 void Splice::write(Value root, std::string& out) const {
   std::size_t size = out.size() + root.raw().size();
   for (const Edit& edit : edits_) size += edit.json.size() + 1;
-  if (out.capacity() < size) out.reserve(size);
+  make_room(out, size);
   Printer(edits_, out).print(root);
 }
 

@@ -2,61 +2,95 @@
 
 #include <fmt/format.h>
 
+#include <array>
+#include <bit>
 #include <cmath>
 #include <cstring>
+
+#include "backstop/core/buffer.hpp"
 
 namespace backstop::json {
 namespace {
 
+using Block = unsigned char __attribute__((vector_size(16)));
+
 bool needs_escape(char c) { return static_cast<unsigned char>(c) < 0x20 || c == '"' || c == '\\'; }
 
-// Sixteen bytes at a time, since prompts and images pass through here.
-const char* next_to_escape(const char* at, const char* end) {
-  using Block = unsigned char __attribute__((vector_size(16)));
-  for (; end - at >= 16; at += 16) {
-    Block block;
-    std::memcpy(&block, at, sizeof block);
-    const auto hits = (block < 0x20) | (block == '"') | (block == '\\');
-    std::uint64_t halves[2];
-    std::memcpy(halves, &hits, sizeof halves);
-    if ((halves[0] | halves[1]) != 0) break;
-  }
-  while (at < end && !needs_escape(*at)) ++at;
+// How many of the block's bytes come before the first that needs an escape.
+std::size_t plain_bytes_in(const char* at) {
+  static_assert(std::endian::native == std::endian::little);
+  Block block;
+  std::memcpy(&block, at, sizeof block);
+  const auto [low, high] =
+      std::bit_cast<std::array<std::uint64_t, 2>>((block < 0x20) | (block == '"') | (block == '\\'));
+  if ((low | high) == 0) return sizeof block;
+  return static_cast<std::size_t>(low != 0 ? std::countr_zero(low) : 64 + std::countr_zero(high)) / 8;
+}
+
+// A block at a time, since prompts and images pass through here.
+std::size_t plain_bytes_of(std::string_view text) {
+  std::size_t at = 0;
+  while (at + sizeof(Block) <= text.size() && plain_bytes_in(&text[at]) == sizeof(Block)) at += sizeof(Block);
+  while (at < text.size() && !needs_escape(text[at])) ++at;
   return at;
 }
 
-void append_escape(std::string& out, char c) {
-  out += '\\';
+char* write_escape(char c, char* to) {
+  *to++ = '\\';
   switch (c) {
     case '"':
     case '\\':
-      out += c;
-      break;
+      *to++ = c;
+      return to;
     case '\n':
-      out += 'n';
-      break;
+      *to++ = 'n';
+      return to;
     case '\r':
-      out += 'r';
-      break;
+      *to++ = 'r';
+      return to;
     case '\t':
-      out += 't';
-      break;
+      *to++ = 't';
+      return to;
     default:
-      out += fmt::format("u{:04x}", static_cast<int>(c));
+      return fmt::format_to(to, "u{:04x}", static_cast<int>(c));
   }
+}
+
+// Into room for the worst case, so that no byte pays for a check of the capacity.
+char* write_escaped(std::string_view text, char* to) {
+  while (text.size() >= sizeof(Block)) {
+    std::memcpy(to, text.data(), sizeof(Block));
+    const std::size_t plain = plain_bytes_in(text.data());
+    to += plain;
+    text.remove_prefix(plain);
+    if (plain == sizeof(Block)) continue;
+    to = write_escape(text.front(), to);
+    text.remove_prefix(1);
+  }
+  for (const char c : text) {
+    if (needs_escape(c)) {
+      to = write_escape(c, to);
+    } else {
+      *to++ = c;
+    }
+  }
+  return to;
 }
 
 }  // namespace
 
 void append_quoted(std::string& out, std::string_view text) {
+  constexpr std::size_t stretch = 1024;
+  constexpr std::size_t longest_escape = 6;
+  // With a little to spare, lest the closing bracket move it all.
+  if (text.size() > stretch) make_room(out, out.size() + text.size() + stretch);
   out += '"';
-  const char* end = text.data() + text.size();
-  for (const char* at = text.data(); at != end;) {
-    const char* special = next_to_escape(at, end);
-    out.append(at, static_cast<std::size_t>(special - at));
-    if (special == end) break;
-    append_escape(out, *special);
-    at = special + 1;
+  const std::size_t plain = plain_bytes_of(text);
+  out.append(text.data(), plain);
+  for (std::size_t at = plain; at < text.size(); at += stretch) {
+    std::array<char, stretch * longest_escape> escaped;
+    const char* end = write_escaped(text.substr(at, stretch), escaped.data());
+    out.append(escaped.data(), static_cast<std::size_t>(end - escaped.data()));
   }
   out += '"';
 }

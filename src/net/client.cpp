@@ -145,7 +145,7 @@ class ClientConnection final : public Wire {
   }
 
   void on_read_error(error_code error) override {
-    const bool orderly = error == asio::error::eof || error == asio::ssl::error::stream_truncated;
+    const bool orderly = error == asio::error::eof;
     if (state_ == State::busy && orderly && reader_.ends_at_close()) {
       complete(false);
     } else if (call_ != nullptr && Clock::now() < resend_until_) {

@@ -4,7 +4,6 @@
 
 #include <boost/asio/read_until.hpp>
 #include <boost/asio/write.hpp>
-#include <mutex>
 
 #include "backstop/core/text.hpp"
 
@@ -12,29 +11,6 @@ namespace backstop::net {
 namespace {
 
 constexpr auto address_lifetime = std::chrono::seconds(30);
-
-bool is_address(const std::string& host) {
-  error_code error;
-  asio::ip::make_address(host, error);
-  return !error;
-}
-
-// Made on first use: reading the system's authorities takes longer than all the rest of start-up.
-Result<std::shared_ptr<asio::ssl::context>> tls_context(const std::shared_ptr<const Origin>& origin) {
-  static std::mutex mutex;
-  static std::map<std::pair<std::string, std::size_t>, std::shared_ptr<asio::ssl::context>> by_ca_file;
-  const std::scoped_lock lock(mutex);
-  auto& shared = by_ca_file[{origin->ca_file, origin->ca_version}];
-  if (shared) return shared;
-  auto context = std::make_shared<asio::ssl::context>(asio::ssl::context::tls_client);
-  SSL_CTX_set_min_proto_version(context->native_handle(), TLS1_2_VERSION);
-  context->set_verify_mode(asio::ssl::verify_peer);
-  error_code error;
-  error = context->set_default_verify_paths(error);
-  if (!error && !origin->ca_file.empty()) error = context->load_verify_file(origin->ca_file, error);
-  if (error) return Error{fmt::format("cannot load the certificate authorities: {}", error.message())};
-  return shared = context;
-}
 
 class Dialer : public std::enable_shared_from_this<Dialer> {
  public:
@@ -89,10 +65,7 @@ class Dialer : public std::enable_shared_from_this<Dialer> {
 
   void fail(std::string_view what, error_code error) {
     pool_.addresses_expire = {};
-    const long verdict = tls_ != nullptr ? SSL_get_verify_result(tls_->native_handle()) : X509_V_OK;
-    done_(Error{verdict == X509_V_OK ? fmt::format("{}: {}", what, error.message())
-                                     : fmt::format("the TLS certificate was refused: {}",
-                                                   X509_verify_cert_error_string(verdict))});
+    done_(Error{fmt::format("{}: {}", what, error.message())});
   }
 
   void connect(std::vector<Tcp::endpoint> addresses) {
@@ -123,21 +96,20 @@ class Dialer : public std::enable_shared_from_this<Dialer> {
   void open_tunnel() {
     const std::string target = fmt::format(fmt::runtime(contains(origin_->host, ":") ? "[{}]:{}" : "{}:{}"),
                                            origin_->host, origin_->port);
-    tunnel_ = fmt::format("CONNECT {0} HTTP/1.1\r\nHost: {0}\r\n", target);
+    outgoing_ = fmt::format("CONNECT {0} HTTP/1.1\r\nHost: {0}\r\n", target);
     if (const std::string& credential = origin_->proxy->authorization; !credential.empty()) {
-      append_header(tunnel_, "Proxy-Authorization", credential);
+      append_header(outgoing_, "Proxy-Authorization", credential);
     }
-    tunnel_ += "\r\n";
-    asio::async_write(wire_->socket(), asio::buffer(tunnel_),
+    outgoing_ += "\r\n";
+    asio::async_write(wire_->socket(), asio::buffer(outgoing_),
                       then("the proxy hung up", [this](std::size_t) { await_tunnel(); }));
   }
 
   void await_tunnel() {
-    tunnel_.clear();
-    asio::async_read_until(wire_->socket(), asio::dynamic_buffer(tunnel_, 16 * 1024), "\r\n\r\n",
+    asio::async_read_until(wire_->socket(), asio::dynamic_buffer(incoming_, 16 * 1024), "\r\n\r\n",
                            then("the proxy hung up", [this](std::size_t) {
                              const auto status =
-                                 parse_integer(tunnel_.substr(tunnel_.find(' ') + 1, 3)).value_or(0);
+                                 parse_integer(incoming_.substr(incoming_.find(' ') + 1, 3)).value_or(0);
                              if (status / 100 == 2) {
                                secure();
                              } else {
@@ -151,20 +123,37 @@ class Dialer : public std::enable_shared_from_this<Dialer> {
       done_(std::nullopt);
       return;
     }
-    const auto context = tls_context(origin_);
-    if (!context) {
-      done_(context.error());
+    auto tls = Tls::open(*origin_);
+    if (!tls) {
+      done_(tls.error());
       return;
     }
-    tls_ = &wire_->use_tls(**context);
-    SSL* ssl = tls_->native_handle();
-    if (!is_address(origin_->host)) SSL_set_tlsext_host_name(ssl, origin_->host.c_str());
-    if (SSL_set1_host(ssl, origin_->host.c_str()) != 1) {  // it takes addresses as well as names
-      done_(Error{"the host name cannot be verified"});
+    tls_ = std::move(*tls);
+    shake_hands({});
+  }
+
+  void shake_hands(std::string_view heard) {
+    outgoing_.clear();
+    Tls::Record room;
+    const auto early = tls_->decrypt(heard, room, outgoing_);
+    if (!early || !early->empty()) {
+      done_(early ? Error{"the provider spoke before it was asked"} : early.error());
       return;
     }
-    tls_->async_handshake(Wire::Tls::client,
-                          then("the TLS handshake failed", [this] { done_(std::nullopt); }));
+    asio::async_write(wire_->socket(), asio::buffer(outgoing_),
+                      then("the TLS handshake failed", [this](std::size_t) { await_handshake(); }));
+  }
+
+  void await_handshake() {
+    if (tls_->established()) {
+      wire_->use_tls(std::move(tls_));
+      done_(std::nullopt);
+      return;
+    }
+    incoming_.resize(8 * 1024);
+    wire_->socket().async_read_some(
+        asio::buffer(incoming_), then("the TLS handshake failed",
+                                      [this](std::size_t size) { shake_hands({incoming_.data(), size}); }));
   }
 
   std::shared_ptr<Wire> wire_;
@@ -173,8 +162,9 @@ class Dialer : public std::enable_shared_from_this<Dialer> {
   std::function<void(std::optional<Error>)> done_;
   Tcp::resolver resolver_;
   std::vector<Tcp::endpoint> addresses_;
-  Wire::Tls* tls_ = nullptr;
-  std::string tunnel_;
+  std::unique_ptr<Tls> tls_;
+  std::string outgoing_;
+  std::string incoming_;
 };
 
 }  // namespace

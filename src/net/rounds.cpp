@@ -22,7 +22,7 @@ void Rounds::schedule() {
 void Rounds::run() {
   for (const auto& wire : with_input_) wire->handle_input();
   // NOLINTNEXTLINE(modernize-loop-convert): sending can add to the list
-  for (std::size_t i = 0; i < with_output_.size(); ++i) with_output_[i]->send_queued();
+  for (std::size_t i = 0; i < with_output_.size(); ++i) with_output_[i]->end_round();
   scheduled_ = false;
   with_output_.clear();
   for (const auto& wire : with_input_) wire->read_on();

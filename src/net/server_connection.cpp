@@ -3,6 +3,7 @@
 #include <fmt/compile.h>
 #include <fmt/format.h>
 
+#include "backstop/core/buffer.hpp"
 #include "backstop/core/json.hpp"
 #include "backstop/core/text.hpp"
 
@@ -117,7 +118,7 @@ void ServerConnection::on_body(std::string_view piece) {
   if (room > charged_bytes_) {
     if (!admits(room)) return;
     load_->bytes += room - std::exchange(charged_bytes_, room);
-    if (body.capacity() < room + json::padding) body.reserve(room + json::padding);
+    make_room(body, room + json::padding);
   }
   body += piece;
 }

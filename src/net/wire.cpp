@@ -29,21 +29,17 @@ void Wire::read() {
     read_size_ = size;
     loop_.core().rounds.add_input(std::move(self));
   };
-  if (tls_) {
-    tls_->async_read_some(asio::buffer(buffer_), std::move(handler));
-  } else {
-    socket_.async_read_some(asio::buffer(buffer_), std::move(handler));
-  }
+  socket_.async_read_some(asio::buffer(buffer_), std::move(handler));
 }
 
 void Wire::handle_input() {
-  if (!closed_ && !read_error_) take({buffer_.data(), read_size_});
+  if (!closed_ && !read_error_) receive({buffer_.data(), read_size_});
   // One large read at most, so that an upload leaves the other connections their turn.
-  if (read_size_ == buffer_.size() && !tls_ && !closed_ && wants_input_) {
+  if (read_size_ == buffer_.size() && !read_error_ && !closed_ && wants_input_) {
     char* scratch = loop_.core().scratch.get();
     const std::size_t size = socket_.read_some(asio::buffer(scratch, Loop::Core::scratch_size), read_error_);
     if (read_error_ == asio::error::would_block) read_error_.clear();
-    if (size > 0) take({scratch, size});
+    if (size > 0) receive({scratch, size});
   }
   if (!closed_ && read_error_) on_read_error(read_error_);
 }
@@ -52,6 +48,25 @@ void Wire::read_on() {
   if (read_error_) return;  // and reading_ stays set: there is nothing more to read
   reading_ = false;
   read();
+}
+
+void Wire::receive(std::string_view bytes) {
+  if (!tls_) {
+    take(bytes);
+    return;
+  }
+  Tls::Record room;
+  while (!bytes.empty() && !closed_ && !read_error_) {
+    const bool idle = unsent() == 0;
+    const auto text = tls_->decrypt(bytes, room, queued_);
+    if (!text) {
+      read_error_ = tls_->closed_by_peer() ? error_code(asio::error::eof)
+                                           : make_error_code(boost::system::errc::protocol_error);
+      return;
+    }
+    if (idle) start_sending();  // such as the answer to a change of keys
+    if (!text->empty()) take(*text);
+  }
 }
 
 void Wire::take(std::string_view bytes) {
@@ -71,14 +86,15 @@ void Wire::offer_unused() {
   if (unused_.empty()) unused_.shrink_to_fit();
 }
 
+std::size_t Wire::unsent() const { return sending_.size() + queued_.size() + rest_of_shared_.size(); }
+
 void Wire::send(const Pieces& pieces) {
   if (closed_) return;
   std::size_t size = 0;
   for (const std::string_view piece : pieces) size += piece.size();
-  const bool idle = unsent_ == 0;
-  const bool joins_round = idle && !tls_ && size <= most_bytes_in_round;
+  const bool idle = unsent() == 0;
   std::size_t written = 0;
-  if (idle && !tls_ && !joins_round) {
+  if (idle && !tls_ && size > most_bytes_in_round) {
     // Nearly always the kernel takes it all, and nothing is copied. An error shows again in write().
     std::array<asio::const_buffer, std::tuple_size_v<Pieces>> buffers;
     std::ranges::transform(pieces, buffers.begin(),
@@ -87,65 +103,91 @@ void Wire::send(const Pieces& pieces) {
     written = socket_.write_some(buffers, ignored);
   }
   if (written == size) return;
-  unsent_ += size - written;
-  if (idle) queued_.reserve(unsent_);
-  for (const std::string_view piece : pieces) {
+  if (idle) queued_.reserve(size - written + (tls_ ? Tls::overhead_for(size) : 0));
+  for (std::string_view piece : pieces) {
     const std::size_t skipped = std::min(written, piece.size());
     written -= skipped;
-    queued_ += piece.substr(skipped);
+    piece.remove_prefix(skipped);
+    if (tls_) {
+      encrypt(piece);
+    } else {
+      queued_ += piece;
+    }
   }
-  if (joins_round) {
+  if (idle) start_sending();
+}
+
+void Wire::send_shared(std::shared_ptr<const std::string> bytes) {
+  const bool idle = unsent() == 0;
+  shared_ = std::move(bytes);
+  rest_of_shared_ = *shared_;
+  if (idle) write();
+}
+
+void Wire::encrypt(std::string_view text) {
+  error_code ignored;
+  // The read that is waiting then reports the end of the connection.
+  if (!tls_->encrypt(text, queued_)) ignored = socket_.shutdown(Socket::shutdown_both, ignored);
+}
+
+void Wire::start_sending() {
+  if (queued_.size() > most_bytes_in_round) {
+    send_queued();
+  } else if (!queued_.empty()) {
     in_round_ = true;
     loop_.core().rounds.add_output(shared_from_this());
-  } else if (idle) {
-    write();
   }
 }
 
 void Wire::send_queued() {
-  in_round_ = false;
-  if (closed_) return;
   error_code ignored;  // it shows again in write()
-  const std::size_t written = socket_.write_some(asio::buffer(queued_), ignored);
-  unsent_ -= written;
-  queued_.erase(0, written);
-  if (queued_.capacity() > most_bytes_in_round) queued_.shrink_to_fit();
-  if (unsent_ > 0) write();
-  if (written > 0) on_written();
+  queued_.erase(0, socket_.write_some(asio::buffer(queued_), ignored));
+  if (unsent() > 0) {
+    write();
+  } else if (queued_.capacity() > most_bytes_in_round) {
+    queued_.shrink_to_fit();
+  }
 }
 
-void Wire::send_shared(std::shared_ptr<const std::string> bytes) {
-  const bool idle = unsent_ == 0;
-  unsent_ += bytes->size();
-  shared_ = std::move(bytes);
-  if (idle) write();
+void Wire::end_round() {
+  in_round_ = false;
+  if (closed_) return;
+  const std::size_t before = unsent();
+  send_queued();
+  if (unsent() < before) on_written();
 }
 
 void Wire::write() {
-  if (!sending_) {
-    sending_ = queued_.empty() ? std::exchange(shared_, nullptr)
-                               : std::make_shared<std::string>(std::exchange(queued_, {}));
-  }
-  auto handler = [this, self = shared_from_this()](error_code error, std::size_t size) {
-    if (closed_) return;
-    if (error) {
-      on_write_error();
-      return;
+  if (sending_.empty() && queued_.empty()) {
+    // A stretch at a time, since encrypting it all at once would stall the loop.
+    const std::string_view stretch =
+        rest_of_shared_.substr(0, tls_ ? Loop::Core::scratch_size : std::string::npos);
+    rest_of_shared_.remove_prefix(stretch.size());
+    if (tls_) {
+      queued_.swap(handed_over_);
+      queued_.clear();
+      encrypt(stretch);
+    } else {
+      sending_ = stretch;
     }
-    sent_ += size;
-    unsent_ -= size;
-    if (sent_ == sending_->size()) {
-      sending_.reset();
-      sent_ = 0;
-    }
-    if (unsent() > 0) write();
-    on_written();
-  };
-  if (tls_) {
-    tls_->async_write_some(asio::buffer(*sending_) + sent_, std::move(handler));
-  } else {
-    socket_.async_write_some(asio::buffer(*sending_) + sent_, std::move(handler));
   }
+  if (sending_.empty()) sending_ = handed_over_ = std::exchange(queued_, {});
+  socket_.async_write_some(asio::buffer(sending_),
+                           [this, self = shared_from_this()](error_code error, std::size_t size) {
+                             if (closed_) return;
+                             if (error) {
+                               on_write_error();
+                               return;
+                             }
+                             sending_.remove_prefix(size);
+                             if (unsent() > 0) {
+                               write();
+                             } else {
+                               std::string().swap(handed_over_);
+                               shared_.reset();
+                             }
+                             on_written();
+                           });
 }
 
 void Wire::expire_in(Duration duration) {

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <array>
-#include <boost/asio/ssl/stream.hpp>
 
 #include "net/asio.hpp"
+#include "net/tls.hpp"
 
 namespace backstop::net {
 
@@ -11,13 +11,11 @@ namespace backstop::net {
 // Its pending operations keep it alive.
 class Wire : public std::enable_shared_from_this<Wire> {
  public:
-  using Tls = asio::ssl::stream<Socket&>;
-
   explicit Wire(Loop& loop) : loop_(loop), socket_(loop.core().io.get_executor()), watchdog_(loop) {}
   virtual ~Wire() = default;
 
   Socket& socket() { return socket_; }
-  Tls& use_tls(asio::ssl::context& context) { return *(tls_ = std::make_unique<Tls>(socket_, context)); }
+  void use_tls(std::unique_ptr<Tls> tls) { tls_ = std::move(tls); }  // once it is established
   bool closed() const { return closed_; }
   void close();
 
@@ -39,9 +37,9 @@ class Wire : public std::enable_shared_from_this<Wire> {
   void send(const Pieces& pieces);
   // For a body too large to copy. Nothing more may be sent until it has left.
   void send_shared(std::shared_ptr<const std::string> bytes);
-  std::size_t unsent() const { return unsent_; }
+  std::size_t unsent() const;
   // As unsent(), but for a few bytes that only wait for the end of the round.
-  std::size_t held_up() const { return in_round_ && unsent_ <= most_bytes_in_round ? 0 : unsent_; }
+  std::size_t held_up() const { return in_round_ && unsent() <= most_bytes_in_round ? 0 : unsent(); }
 
   void expire_in(Duration duration);
   void never_expire() { watchdog_.never_expire(); }
@@ -51,11 +49,15 @@ class Wire : public std::enable_shared_from_this<Wire> {
 
   friend class Rounds;
   void handle_input();
-  void send_queued();
+  void end_round();
   void read_on();
 
   void read();
+  void receive(std::string_view bytes);
   void take(std::string_view bytes);
+  void encrypt(std::string_view text);
+  void start_sending();
+  void send_queued();
   void write();
 
   Loop& loop_;
@@ -72,11 +74,12 @@ class Wire : public std::enable_shared_from_this<Wire> {
   bool wants_input_ = true;
 
   // In the order in which they leave.
-  std::shared_ptr<const std::string> sending_;
+  std::string_view sending_;  // part of handed_over_ or of shared_
   std::string queued_;
+  std::string_view rest_of_shared_;
+
+  std::string handed_over_;
   std::shared_ptr<const std::string> shared_;
-  std::size_t sent_ = 0;  // of sending_
-  std::size_t unsent_ = 0;
   bool in_round_ = false;
 
   Watchdog watchdog_;

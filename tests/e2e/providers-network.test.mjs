@@ -1,6 +1,7 @@
 // TLS, pooling and HTTP proxies on the way to a provider.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
+import { randomBytes } from "node:crypto";
 import { readFileSync } from "node:fs";
 import net from "node:net";
 import { join } from "node:path";
@@ -73,6 +74,48 @@ test("HTTPS is verified by name or address, and one connection carries many call
     assert.equal(await say(proxy, large, { stream: true }), large);
   }
   assert.deepEqual(names, ["localhost", false]);
+});
+
+for (const version of ["TLSv1.2", "TLSv1.3"]) {
+  test(`${version} carries megabytes both ways, also to a provider that reads slowly`, async (t) => {
+    const authority = makeAuthority(t);
+    const tls = { ...authority.issue("DNS:localhost"), minVersion: version, maxVersion: version };
+    const mock = await startMock(echo, { t, tls });
+    mock.server.prependListener("request", (request) => {
+      request.socket.pause();
+      setTimeout(() => request.socket.resume(), 50);
+    });
+    const proxy = await startBackstop(configFor(atLocalhost(mock), { ca_file: authority.file }), { t });
+    for (const size of [8000, 16_384, 400_000, 12_000_000]) {
+      const text = randomBytes(size / 2).toString("hex");
+      assert.ok((await say(proxy, text)) === text, `${size} bytes`);
+    }
+  });
+}
+
+test("an HTTPS reply may end with its connection, but not before its length", async (t) => {
+  const authority = makeAuthority(t);
+  const body = JSON.stringify({ choices: [{ message: { content: "Hello" }, finish_reason: "stop" }] });
+  let length = "";
+  const mock = await startMock(
+    (_, response) => response.socket.end(`HTTP/1.1 200 OK\r\n${length}\r\n${body}`),
+    {
+      t,
+      tls: authority.issue("DNS:localhost"),
+    },
+  );
+  const proxy = await startBackstop(configFor(atLocalhost(mock), { ca_file: authority.file }), { t });
+  assert.equal(await say(proxy, "Hello"), "Hello");
+  length = `content-length: ${body.length + 1}\r\n`;
+  assert.match(await failureOf(proxy), /closed before the reply was complete/);
+});
+
+test("a provider that does not speak TLS is named as such", async (t) => {
+  const mock = await startMock(echo, { t });
+  assert.match(
+    await failureOf(await startBackstop(configFor(atLocalhost(mock)), { t })),
+    /TLS handshake failed/,
+  );
 });
 
 test("a certificate for another name, or from an unknown authority, gets no request", async (t) => {

@@ -2,6 +2,8 @@
 
 #include "dialect/common/reading.hpp"
 
+#include "backstop/core/buffer.hpp"
+
 namespace backstop::dialect {
 namespace {
 
@@ -133,7 +135,7 @@ std::string Prompt::buffer() const {
   for (const Turn& turn : (*this)->turns) size += size_of(turn.blocks);
   for (const Tool& tool : (*this)->tools) size += 128 + tool.description.size() + schema_of(tool).text.size();
   std::string text;
-  text.reserve(size);
+  make_room(text, size);
   return text;
 }
 

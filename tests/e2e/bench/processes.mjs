@@ -5,6 +5,8 @@ import { mkdtempSync, openSync, readdirSync, readFileSync, rmSync, writeFileSync
 import net from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { configFor } from "../sdks/providers.mjs";
 import { binary } from "../support/backstop.mjs";
 import { sleep } from "../support/wait.mjs";
 
@@ -81,8 +83,26 @@ async function startServer(cpu, commandFor) {
 export const startSimulator = () =>
   startServer(otherCpu, (port) => [binary, "simulate", "--listen", `127.0.0.1:${port}`]);
 
-export const startScript = (url, ...args) =>
-  startServer(otherCpu, (port) => [process.execPath, url.pathname, String(port), ...args]);
+function certificate() {
+  const [key, caFile] = [scratchFile(""), scratchFile("")];
+  const request = "req -x509 -newkey rsa:2048 -nodes -days 1 -subj /CN=localhost";
+  const names = ["-addext", "subjectAltName=DNS:localhost,IP:127.0.0.1"];
+  execFileSync("openssl", [...request.split(" "), ...names, "-keyout", key, "-out", caFile], {
+    stdio: "ignore",
+  });
+  return { caFile, tls: { key: readFileSync(key, "utf8"), cert: readFileSync(caFile, "utf8") } };
+}
+
+/** provider.mjs, with the `config` of a Backstop in front of it. */
+export async function startProvider({ text, paceMs, secure }) {
+  const { caFile, tls } = secure ? certificate() : {};
+  const script = fileURLToPath(new URL("provider.mjs", import.meta.url));
+  const settings = scratchFile(JSON.stringify({ text, paceMs, tls }));
+  const provider = await startServer(otherCpu, (port) => [process.execPath, script, String(port), settings]);
+  const config = configFor(secure ? provider.url.replace("http", "https") : provider.url);
+  for (const entry of Object.values(config.providers)) entry.ca_file = caFile;
+  return { ...provider, config, caFile };
+}
 
 export const startBackstop = (config) =>
   startServer(proxyCpu, (port) => [

@@ -1,12 +1,12 @@
 // A process that gives one answer in all five provider APIs, written once beforehand.
-//   node provider.mjs PORT SETTINGS_FILE, which holds { text, paced, tls }
+//   node provider.mjs PORT SETTINGS_FILE, which holds { text, paceMs, tls }
 import { readFileSync } from "node:fs";
 import http from "node:http";
 import https from "node:https";
 import { apis } from "../sdks/providers.mjs";
 import { sse } from "../support/mock.mjs";
 
-const { text, paced, tls } = JSON.parse(readFileSync(process.argv[3]));
+const { text, paceMs, tls } = JSON.parse(readFileSync(process.argv[3]));
 const replies = new Map();
 
 function replyOf(name) {
@@ -29,11 +29,11 @@ function answer(request, response, streams) {
   if (!replies.has(name)) replies.set(name, replyOf(name));
   const { whole, frames, burst, type } = replies.get(name);
   response.setHeader("content-type", streams ? type : "application/json");
-  if (!streams || !paced) return response.end(streams ? burst : whole);
+  if (!streams || !paceMs) return response.end(streams ? burst : whole);
   let next = 0;
   const timer = setInterval(
     () => (next < frames.length ? response.write(frames[next++]) : response.end()),
-    1,
+    paceMs,
   );
   response.on("close", () => clearInterval(timer));
 }
@@ -50,4 +50,4 @@ server.on("request", (request, response) => {
   });
   request.on("end", () => answer(request, response, streams));
 });
-server.listen(Number(process.argv[2]), "127.0.0.1");
+server.listen(Number(process.argv[2]), "127.0.0.1", 10_000);

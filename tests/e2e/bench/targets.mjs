@@ -2,9 +2,9 @@
 import { randomBytes } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { sleep } from "../support/wait.mjs";
-import { answerIn, chat, ticketSchema } from "./inputs.mjs";
+import { answerIn, chat, prose, ticketSchema } from "./inputs.mjs";
 import { compare, cpuCells, cpuHeadings, load, median, post, table } from "./measure.mjs";
-import { startBackstop, startNginx, startSimulator } from "./processes.mjs";
+import { startBackstop, startNginx, startProvider, startSimulator } from "./processes.mjs";
 
 const path = "/v1/chat/completions";
 const streamOf = (events, pace) => ({ ...chat(`canned-stream-${events}-${pace}`, 1024), stream: true });
@@ -62,18 +62,28 @@ export async function footprint() {
     }
     row("From exec to listening", `${median(starts).toFixed(0)} ms`, "50 ms");
     row("Resident when idle", `${backstop.residentMb().toFixed(1)} MB`, "15 MB");
+  });
 
-    // A stream takes two descriptors.
-    const descriptors = Number(readFileSync("/proc/self/limits", "utf8").match(/open files\s+(\d+)/)[1]);
-    const connections = Math.min(10_000, Math.floor(descriptors / 2) - 20);
-    const running = load(backstop, { path, body: streamOf(1000, 100), connections }, 30);
-    await sleep(27_000);
+  // A stream takes two descriptors.
+  const descriptors = Number(readFileSync("/proc/self/limits", "utf8").match(/open files\s+(\d+)/)[1]);
+  const connections = Math.min(10_000, Math.floor(descriptors / 2) - 20);
+  for (const secure of [false, true]) {
+    const provider = await startProvider({ text: prose(2000), paceMs: 300, secure });
+    // One core needs a while for so many handshakes at once.
+    const backstop = await startBackstop({ ...provider.config, defaults: { timeouts: { connect: "1m" } } });
+    const running = load(backstop, { path, body: { ...chat("chat", 1024), stream: true }, connections }, 45);
+    await sleep(42_000);
     const resident = backstop.residentMb();
     const metrics = await (await fetch(`${backstop.url}/metrics`)).text();
     const open = metrics.match(/^backstop_requests_in_flight (\d+)/m)[1];
-    row(`Resident with ${open} open streams`, `${resident.toFixed(0)} MB`, "400 MB for 10,000");
+    row(
+      `Resident with ${open} open streams, ${secure ? "HTTPS" : "HTTP"} upstream`,
+      `${resident.toFixed(0)} MB`,
+      "400 MB for 10,000",
+    );
     await running;
-  });
+    for (const server of [backstop, provider]) await server.stop();
+  }
 }
 
 export async function latency() {

@@ -1,31 +1,18 @@
 // Every caller dialect against every provider, and requests of other shapes and sizes.
-import { execFileSync } from "node:child_process";
+
 import { randomBytes } from "node:crypto";
-import { readFileSync } from "node:fs";
-import { apiNames, configFor } from "../sdks/providers.mjs";
+import { apiNames } from "../sdks/providers.mjs";
 import { answerIn, chat, objectOf, prose, rows, rowsSchema, tools } from "./inputs.mjs";
 import { compare, cpuCells, cpuHeadings, table } from "./measure.mjs";
-import { scratchFile, startBackstop, startNginx, startScript } from "./processes.mjs";
-
-function certificate() {
-  const [key, caFile] = [scratchFile(""), scratchFile("")];
-  const request = "req -x509 -newkey rsa:2048 -nodes -days 1 -subj /CN=localhost";
-  const names = ["-addext", "subjectAltName=DNS:localhost,IP:127.0.0.1"];
-  execFileSync("openssl", [...request.split(" "), ...names, "-keyout", key, "-out", caFile], {
-    stdio: "ignore",
-  });
-  return { caFile, tls: { key: readFileSync(key, "utf8"), cert: readFileSync(caFile, "utf8") } };
-}
+import { startBackstop, startNginx, startProvider } from "./processes.mjs";
 
 /** `use` gets a function that times some work for one provider API. nginx hands the same bytes to that API. */
-async function withProvider({ text = prose(720), stream = false, paced = stream, secure, defaults }, use) {
-  const { caFile, tls } = secure ? certificate() : {};
-  const provider = await startScript(
-    new URL("provider.mjs", import.meta.url),
-    scratchFile(JSON.stringify({ text, paced, tls })),
-  );
-  const config = configFor(secure ? provider.url.replace("http", "https") : provider.url);
-  for (const settings of Object.values(config.providers)) settings.ca_file = caFile;
+async function withProvider(
+  { text = prose(720), stream = false, paceMs = stream ? 1 : 0, secure, defaults },
+  use,
+) {
+  const provider = await startProvider({ text, paceMs, secure });
+  const { config, caFile } = provider;
   const nginx = await startNginx(provider, { stream, caFile });
   const backstop = await startBackstop({ ...config, defaults });
   await use((api, work) =>
@@ -135,7 +122,7 @@ export async function shapes() {
     ["2 MB structured reply, whole", () => ({ ...structured(2e6), defaults: { watch: "never" } })],
     [
       "200 KB structured reply, 50,000 events at once",
-      () => ({ ...structured(200e3), stream: true, paced: false, seconds: 3 }),
+      () => ({ ...structured(200e3), stream: true, paceMs: 0, seconds: 3 }),
     ],
     ["new schema of 10 fields", () => newSchema(10)],
     ["new schema of 100 fields", () => newSchema(100)],

@@ -1,0 +1,116 @@
+#include "net/tls.hpp"
+
+#include <fmt/format.h>
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+
+#include <boost/asio/ip/address.hpp>
+#include <map>
+#include <mutex>
+
+namespace backstop::net {
+namespace {
+
+std::string_view last_openssl_error() {
+  const char* reason = ERR_reason_error_string(ERR_peek_error());
+  ERR_clear_error();
+  return reason != nullptr ? reason : "no reason was given";
+}
+
+// Made on first use: reading the system's authorities takes longer than all the rest of start-up.
+Result<std::shared_ptr<SSL_CTX>> context_for(const Origin& origin) {
+  static std::mutex mutex;
+  static std::map<std::pair<std::string, std::size_t>, std::shared_ptr<SSL_CTX>> by_ca_file;
+  const std::scoped_lock lock(mutex);
+  auto& shared = by_ca_file[{origin.ca_file, origin.ca_version}];
+  if (shared) return shared;
+  const std::shared_ptr<SSL_CTX> context(SSL_CTX_new(TLS_client_method()), SSL_CTX_free);
+  const bool loaded =
+      context && SSL_CTX_set_default_verify_paths(context.get()) == 1 &&
+      (origin.ca_file.empty() || SSL_CTX_load_verify_file(context.get(), origin.ca_file.c_str()) == 1);
+  if (!loaded) return Error{fmt::format("cannot load the certificate authorities: {}", last_openssl_error())};
+  SSL_CTX_set_min_proto_version(context.get(), TLS1_2_VERSION);
+  SSL_CTX_set_verify(context.get(), SSL_VERIFY_PEER, nullptr);
+  SSL_CTX_set_mode(context.get(), SSL_MODE_RELEASE_BUFFERS);
+  // So that a write never has to wait for a read.
+  SSL_CTX_set_options(context.get(), SSL_OP_NO_RENEGOTIATION);
+  return shared = context;
+}
+
+}  // namespace
+
+bool is_address(const std::string& host) {
+  boost::system::error_code error;
+  boost::asio::ip::make_address(host, error);
+  return !error;
+}
+
+Result<std::unique_ptr<Tls>> Tls::open(const Origin& origin) {
+  const auto context = context_for(origin);
+  if (!context) return context.error();
+  std::unique_ptr<Tls> tls(new Tls(**context));
+  BIO* bio = tls->ssl_ != nullptr ? BIO_new(transport()) : nullptr;
+  if (bio == nullptr) return Error{fmt::format("cannot start TLS: {}", last_openssl_error())};
+  BIO_set_data(bio, tls.get());
+  BIO_set_init(bio, 1);
+  SSL_set_bio(tls->ssl_, bio, bio);
+  SSL_set_connect_state(tls->ssl_);
+  if (!is_address(origin.host)) SSL_set_tlsext_host_name(tls->ssl_, origin.host.c_str());
+  // It takes addresses as well as names.
+  if (SSL_set1_host(tls->ssl_, origin.host.c_str()) != 1) return Error{"the host name cannot be verified"};
+  return tls;
+}
+
+Tls::Tls(SSL_CTX& context) : ssl_(SSL_new(&context)) {}
+
+Tls::~Tls() { SSL_free(ssl_); }
+
+const BIO_METHOD* Tls::transport() {
+  static const BIO_METHOD* const method = [] {
+    BIO_METHOD* made = BIO_meth_new(BIO_get_new_index() | BIO_TYPE_SOURCE_SINK, "backstop");
+    BIO_meth_set_read_ex(made, [](BIO* bio, char* room, std::size_t size, std::size_t* taken) {
+      std::string_view& input = static_cast<Tls*>(BIO_get_data(bio))->input_;
+      *taken = input.copy(room, size);
+      input.remove_prefix(*taken);
+      BIO_clear_retry_flags(bio);
+      if (*taken == 0) BIO_set_retry_read(bio);
+      return *taken > 0 ? 1 : 0;
+    });
+    BIO_meth_set_write_ex(made, [](BIO* bio, const char* bytes, std::size_t size, std::size_t* written) {
+      static_cast<Tls*>(BIO_get_data(bio))->output_->append(bytes, size);
+      *written = size;
+      return 1;
+    });
+    BIO_meth_set_ctrl(made,
+                      [](BIO*, int command, long, void*) { return command == BIO_CTRL_FLUSH ? 1L : 0L; });
+    return made;
+  }();
+  return method;
+}
+
+Result<std::string_view> Tls::decrypt(std::string_view& input, Record& room, std::string& output) {
+  if (input.empty() && established_) return std::string_view();
+  input_ = input;
+  output_ = &output;
+  ERR_clear_error();  // SSL_get_error would take another call's for this one's
+  std::size_t size = 0;
+  const int verdict = SSL_get_error(ssl_, SSL_read_ex(ssl_, room.data(), room.size(), &size));
+  input = std::exchange(input_, {});
+  established_ = established_ || SSL_is_init_finished(ssl_) == 1;
+  if (verdict == SSL_ERROR_NONE || verdict == SSL_ERROR_WANT_READ) return std::string_view(room.data(), size);
+  if (const long refusal = SSL_get_verify_result(ssl_); refusal != X509_V_OK) {
+    return Error{fmt::format("the TLS certificate was refused: {}", X509_verify_cert_error_string(refusal))};
+  }
+  return Error{
+      fmt::format("{}: {}", established_ ? "TLS failed" : "the TLS handshake failed", last_openssl_error())};
+}
+
+bool Tls::encrypt(std::string_view text, std::string& output) {
+  output_ = &output;
+  std::size_t written = 0;
+  return text.empty() || SSL_write_ex(ssl_, text.data(), text.size(), &written) == 1;
+}
+
+bool Tls::closed_by_peer() const { return (SSL_get_shutdown(ssl_) & SSL_RECEIVED_SHUTDOWN) != 0; }
+
+}  // namespace backstop::net
