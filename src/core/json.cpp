@@ -292,7 +292,7 @@ Result<Value> Document::build(std::size_t max_depth, std::size_t max_values) {
   ondemand::parser& parser = text_.size() > largest_for_shared_parser ? own_parser.emplace() : shared_parser;
 
   nodes_.clear();
-  nodes_.reserve(std::min<std::size_t>(48 + text_.size() / 32, 512));
+  nodes_.reserve(std::min<std::size_t>(16 + text_.size() / 32, 512));
   if (auto error = TreeBuilder(*this, parser, max_depth, max_values).run()) {
     nodes_.clear();
     return std::move(*error);

@@ -58,7 +58,7 @@ std::optional<Rejection> Job::read_head(const net::Request& http) {
   head = &http;
   for (std::size_t i = 0; i < http.headers.size(); ++i) {
     const auto [name, value] = http.headers[i];
-    if (name == "user-agent") from_vercel_sdk_ = contains(value, "ai-sdk");
+    if (name == "user-agent") from_vercel_sdk = contains(value, "ai-sdk");
     if (name == "traceparent") record.trace_id = trace_id_in(value);
     if (auto error = overrides_.read(name, value)) return Rejection{.message = std::move(error->message)};
   }
@@ -95,7 +95,7 @@ std::optional<Rejection> Job::parse(std::string body) {
   if (!endpoint.model.empty()) request.model = endpoint.model;
   request.stream = request.stream || endpoint.stream;
   request.stream_as_array = endpoint.stream_as_array;
-  request.refers_to_items = request.refers_to_items || from_vercel_sdk_;
+  request.refers_to_items = request.refers_to_items || from_vercel_sdk;
   record.stream = request.stream;
   return std::nullopt;
 }

@@ -47,13 +47,14 @@ struct Job {
   std::shared_ptr<const schema::Schema> response_schema;
   std::vector<std::shared_ptr<const schema::Schema>> tool_schemas;  // null for a tool that has none
   bool sent_callers_key = false;
+  bool from_vercel_sdk = false;
 
  private:
   std::optional<Rejection> parse(std::string body);
   std::optional<Rejection> compile_schemas();
 
   policy::Overrides overrides_;
-  bool from_vercel_sdk_ = false;
+
   std::once_flag conversation_read_;
   std::optional<Result<dialect::Conversation>> conversation_;
 };

@@ -4,6 +4,7 @@
 
 #include "backstop/core/random.hpp"
 #include "backstop/inspect/repair.hpp"
+#include "gateway/sdk_retries.hpp"
 
 namespace backstop::gateway {
 
@@ -43,6 +44,7 @@ void Session::begin(net::Exchange& exchange) {
     job_.reject(exchange, *rejection_);
     return;
   }
+  if (answer_sdk_retry(job_, outlet_)) return;
   if (job_.request.stream) outlet_.keep_alive_every(job_.policies.front().keep_alive, weak_from_this());
   course_.emplace(job_.policies, job_.start, job_.request.side_effects);
   make_attempt(job_.start);
@@ -203,7 +205,7 @@ void Session::deliver(Attempt& attempt) {
 
 void Session::fail(bool of_last_attempt) {
   const dialect::ErrorReply error = history_.error(of_last_attempt);
-  outlet_.fail(history_.error_headers(), error);
+  outlet_.fail(history_.error_headers() + (outlet_.begun() ? "" : expect_sdk_retry(job_, error)), error);
   job_.log(error.status);
 }
 

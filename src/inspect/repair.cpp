@@ -35,7 +35,8 @@ std::string output_of(const dialect::Reply& reply) {
 dialect::Changes::Repair repair_turn(const dialect::Reply& reply, const Finding& finding) {
   std::vector<schema::Violation> errors = finding.violations;
   if (errors.empty()) errors.push_back({"$", finding.failure->detail});
-  std::ranges::stable_sort(errors, {}, &schema::Violation::path);
+  std::ranges::sort(errors, {},
+                    [](const schema::Violation& error) { return std::tie(error.path, error.message); });
   errors.resize(std::min(errors.size(), most_errors_shown));
 
   std::string complaint = "That reply could not be used:\n";

@@ -61,7 +61,6 @@ void ReplyReader::begin(std::string_view content_type) {
       contains(type, "event-stream") || contains(type, "eventstream") ? wire.make_frame_reader() : nullptr;
   assembler_.reset();
   has_body_ = false;
-  events_.reserve(usual_events);
 }
 
 std::optional<Failure> ReplyReader::feed(std::string_view bytes) {
@@ -191,6 +190,7 @@ std::optional<Failure> ReplyReader::read_whole(std::string body) {
     return end_stream();
   }
   events_.clear();
+  events_.reserve(usual_events);
   auto failure = decoder_->read_body(*root, events_);
   apply_events();
   has_body_ = true;

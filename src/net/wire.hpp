@@ -66,7 +66,7 @@ class Wire : public std::enable_shared_from_this<Wire> {
   bool closed_ = false;
 
   // Small, since every idle connection holds one; the rest of a large message goes through the loop's.
-  std::array<char, 4096> buffer_{};
+  std::array<char, 2048> buffer_{};
   std::size_t read_size_ = 0;
   error_code read_error_;
   std::string unused_;

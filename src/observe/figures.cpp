@@ -85,7 +85,9 @@ PathCounts& PathCounts::operator+=(const PathCounts& other) {
 
 std::vector<PathCounts::Entry> PathCounts::top() const {
   std::vector<Entry> sorted = entries_;
-  std::ranges::stable_sort(sorted, std::greater{}, &Entry::count);
+  std::ranges::sort(sorted, [](const Entry& a, const Entry& b) {
+    return std::tie(b.count, a.path) < std::tie(a.count, b.path);
+  });
   sorted.resize(std::min(sorted.size(), max_shown_paths));
   return sorted;
 }

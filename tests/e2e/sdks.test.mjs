@@ -8,8 +8,7 @@ for (const [name, connect] of Object.entries(callers)) {
   const unstored = { providerOptions: { openai: { store: false } } };
   const vercel = {
     loopSettings: (route) => (name === "ai, OpenAI Responses" && route.includes("responses") ? unstored : {}),
-    // It retries every 5xx, whatever x-should-retry says.
-    outageSettings: { maxRetries: 0 },
+
     // It keeps no field that it does not know, so Gemini gets the placeholder and Claude no thinking.
     dropsSignatures: /Google|Vertex/.test(name)
       ? []

@@ -6,22 +6,13 @@
 #include <cstdlib>
 
 #include "backstop/dialect/dialect.hpp"
+#include "frames_seen.hpp"
 
 namespace {
 
 std::string frames_in(std::string_view bytes, std::size_t read_size) {
   const auto reader = backstop::dialect::provider_dialect(backstop::dialect::Id::bedrock).make_frame_reader();
-  std::string seen;
-  for (std::size_t at = 0; at < bytes.size(); at += read_size) {
-    reader->feed(bytes.substr(at, read_size));
-    while (true) {
-      const auto frame = reader->next();
-      if (!frame) return seen + frame.error().message;
-      if (!*frame) break;
-      seen.append((*frame)->name).append("\n").append((*frame)->data);
-    }
-  }
-  return seen;
+  return backstop::fuzz::frames_seen(*reader, bytes, read_size);
 }
 
 void append_number(std::string& bytes, std::size_t number) {

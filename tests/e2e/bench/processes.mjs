@@ -85,7 +85,7 @@ export const startSimulator = () =>
 
 function certificate() {
   const [key, caFile] = [scratchFile(""), scratchFile("")];
-  const request = "req -x509 -newkey rsa:2048 -nodes -days 1 -subj /CN=localhost";
+  const request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 -subj /CN=localhost";
   const names = ["-addext", "subjectAltName=DNS:localhost,IP:127.0.0.1"];
   execFileSync("openssl", [...request.split(" "), ...names, "-keyout", key, "-out", caFile], {
     stdio: "ignore",

@@ -68,11 +68,16 @@ export async function footprint() {
   const descriptors = Number(readFileSync("/proc/self/limits", "utf8").match(/open files\s+(\d+)/)[1]);
   const connections = Math.min(10_000, Math.floor(descriptors / 2) - 20);
   for (const secure of [false, true]) {
-    const provider = await startProvider({ text: prose(2000), paceMs: 300, secure });
-    // One core needs a while for so many handshakes at once.
-    const backstop = await startBackstop({ ...provider.config, defaults: { timeouts: { connect: "1m" } } });
-    const running = load(backstop, { path, body: { ...chat("chat", 1024), stream: true }, connections }, 45);
-    await sleep(42_000);
+    const provider = await startProvider({ text: prose(2000), paceMs: 1000, secure });
+    const backstop = await startBackstop(provider.config);
+    // They open over a minute, since the provider shares its core with wrk.
+    const lua = "function delay() return math.random(0, 60000) end";
+    const running = load(
+      backstop,
+      { path, body: { ...chat("chat", 1024), stream: true }, connections, lua },
+      70,
+    );
+    await sleep(67_000);
     const resident = backstop.residentMb();
     const metrics = await (await fetch(`${backstop.url}/metrics`)).text();
     const open = metrics.match(/^backstop_requests_in_flight (\d+)/m)[1];

@@ -33,10 +33,7 @@ async function forEach(models, providers, check, modes = [false, true]) {
 }
 
 /** Declares the tests inside a `describe`. `connect(url)` gives `ask`. */
-export function declareScenarios(
-  connect,
-  { loopSettings = () => ({}), outageSettings = {}, dropsSignatures = [] } = {},
-) {
+export function declareScenarios(connect, { loopSettings = () => ({}), dropsSignatures = [] } = {}) {
   // OpenAI's reasoning is worth returning only with the message it led to, whose id no other dialect holds.
   const keepsSignatures = (api) => !["chat", "responses", ...dropsSignatures].includes(api);
   let providers, proxy, ask;
@@ -117,7 +114,7 @@ export function declareScenarios(
 
   it("does not multiply the attempts on a provider that is down", async () => {
     providers.play(() => ({ status: 503 }));
-    await assert.rejects(ask({ model: "chat", ...outageSettings }), /unavailable/);
+    await assert.rejects(ask({ model: "chat" }), /unavailable/);
     assert.equal(providers.seen.length, 2);
   });
 }
