@@ -42,6 +42,21 @@ TEST(RetryBudget, BoundsAnOutageAndSparesAQuietProxy) {
   EXPECT_EQ(retries_granted(100, 1s), 200);
 }
 
+TEST(RetryBudget, HoldsWheneverAModestLoadIsMeasured) {
+  for (int requests = 150; requests <= 1000; requests += 10) {
+    EXPECT_LE(retries_granted(requests, 50ms), requests / 5) << requests;
+    EXPECT_GE(retries_granted(requests, 50ms), requests / 6) << requests;
+  }
+}
+
+TEST(RetryBudget, LetsABusyProxyRetryAllOfAShortBurstOfFailures) {
+  RetryBudget budget;
+  for (int i = 0; i < 1000; ++i) budget.count_first_attempt(dawn);
+  int granted = 0;
+  for (; budget.allows_retry(dawn + 1s, 0.2); ++granted) budget.count_retry(dawn + 1s);
+  EXPECT_EQ(granted, 200);
+}
+
 TEST(KeyRing, SkipsKeysThatAreCooling) {
   KeyRing keys(2);
   EXPECT_NE(keys.pick(dawn), keys.pick(dawn));
