@@ -127,6 +127,11 @@ std::vector<std::string> secrets_of(const Settings& settings) {
     }
   }
   std::erase(secrets, "");
+  // As an error that quotes a URL or a form spells them.
+  for (std::size_t i = secrets.size(); i-- > 0;) {
+    if (std::string encoded = percent_encode(secrets[i]); encoded != secrets[i])
+      secrets.push_back(std::move(encoded));
+  }
   return secrets;
 }
 

@@ -274,6 +274,13 @@ describe("what goes upstream", () => {
 });
 
 describe("a key that the provider echoes", () => {
+  test("is struck out of a quoted URL too", async (t) => {
+    const api_key = "ECHOED/0123456789+abcdef=";
+    const mock = await startModels({ m: refuse(400, `Bad ?key=${encodeURIComponent(api_key)}`) }, { t });
+    const proxy = await startBackstop({ providers: { p: { ...mock.provider, api_key } } }, { t });
+    assert.match((await ask(proxy, "p/m")).text, /Bad \?key=\[redacted\]/);
+  });
+
   const keyOf = (request) => request.headers.authorization.slice("Bearer ".length);
   const echo = (request) => ({
     error: { message: `Bad key ${keyOf(request)}.`, code: keyOf(request), param: keyOf(request) },
