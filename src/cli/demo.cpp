@@ -71,7 +71,8 @@ class Tour : public std::enable_shared_from_this<Tour> {
     fmt::print(
         "Backstop is running in front of a simulated provider that fails on cue. Each row is one real call "
         "of a\n"
-        "ticket classifier, on a route from gemini/flash to openai/mini.\n\n");
+        "ticket classifier, on a route from gemini/flash to openai/mini, with timeouts of about a "
+        "second.\n\n");
     fmt::print(table_row, "The first model...", "Caught as", "Outcome", "Calls", "Time", "The caller got");
     std::fflush(stdout);
     script("flash-stuck", demo_stuck_steps);

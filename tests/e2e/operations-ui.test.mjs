@@ -148,6 +148,15 @@ describe("/ui", { skip: !executablePath && "no chromium" }, () => {
     const light = await background();
     await page.emulateMedia({ colorScheme: "dark" });
     assert.notEqual(await background(), light);
+
+    await page.setViewportSize({ width: 390, height: 800 });
+    const covered = await page.$$eval("#recent summary", (rows) =>
+      rows.filter((row) => {
+        const timeline = row.querySelector(".timeline").getBoundingClientRect();
+        return timeline.right > row.lastElementChild.getBoundingClientRect().left;
+      }),
+    );
+    assert.equal(covered.length, 0, "a timeline covers its duration");
     assert.deepEqual(trouble, []);
   });
 });

@@ -122,5 +122,6 @@ $("#range").addEventListener("change", () => (rangeWasChosen = true));
 document.addEventListener("change", render);
 window.addEventListener("resize", render);
 $("#traffic-legend").append(...legend(OUTCOMES));
+$("#class-legend").append(...legend(["transport", "schema", "other"]));
 $("#latency-legend").append(...legend(["mean", "slowest"]));
 poll();
