@@ -19,7 +19,7 @@ data:
       classify:
         chain: [gemini/gemini-2.5-flash, openai/gpt-4.1-mini]
         timeouts: {attempt: 20s}
-    limits: {bytes_in_flight: 256MB, drain: 110s}
+    limits: {drain: 110s}
 ---
 apiVersion: apps/v1
 kind: Deployment

@@ -16,7 +16,6 @@ data:
       classify:
         chain: [gemini/gemini-2.5-flash, openai/gpt-4.1-mini]
         timeouts: {attempt: 20s}
-    limits: {bytes_in_flight: 128MB}
 ---
 apiVersion: apps/v1
 kind: Deployment

@@ -21,6 +21,13 @@ Field count_field(std::string_view name, std::size_t& value, std::int64_t least,
           [=, &value](const Node& n) { value = static_cast<std::size_t>(read_integer(n, least, most)); }};
 }
 
+Limits default_limits(const Source& source) {
+  Limits limits;
+  for (std::size_t* size : {&limits.bytes_in_flight, &limits.reply, &limits.event})
+    *size = std::min(*size, source.room);
+  return limits;
+}
+
 void read_limits(const Node& map, Limits& limits) {
   read_fields(map, {size_field("body", limits.body, 256, 2 * gigabyte),
                     size_field("headers", limits.headers, kilobyte, megabyte),
@@ -82,6 +89,7 @@ Settings settings_from_file(const Source& source, const Environment& environment
   std::erase_if(root.children, [](const Node& member) { return member.key.starts_with("x-"); });
 
   Settings settings;
+  settings.limits = default_limits(source);
   Node listen = source.listen ? listen_option(*source.listen) : Node{};
   if (source.listen) settings.listen = read_address(listen);
   const auto read_listen = [&](const Node& n) {
@@ -124,6 +132,7 @@ Settings settings_from_file(const Source& source, const Environment& environment
 
 Settings settings_from_environment(const Source& source, const Environment& environment) {
   Settings settings{.providers = providers_from(environment)};
+  settings.limits = default_limits(source);
   if (settings.providers.empty()) {
     throw Mistake{.message =
                       "there is no provider: set OPENAI_API_KEY, GEMINI_API_KEY or ANTHROPIC_API_KEY, or "

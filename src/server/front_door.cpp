@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "backstop/core/text.hpp"
 #include "backstop/server/guard.hpp"
 
@@ -33,8 +35,14 @@ net::Response page(int status, std::string_view type, std::string body) {
 
 net::ServerLimits FrontDoor::limits() const {
   const config::Limits& limits = settings().limits;
-  return {limits.body,        limits.headers,        limits.connections, limits.bytes_in_flight,
-          limits.slow_client, limits.idle_connection};
+  // A body that could never fit must not get the 503 that invites a retry.
+  const std::size_t body = std::min(limits.body, limits.bytes_in_flight);
+  return {body,
+          limits.headers,
+          limits.connections,
+          limits.bytes_in_flight,
+          limits.slow_client,
+          limits.idle_connection};
 }
 
 std::optional<net::Response> FrontDoor::screen(const net::Request& head) {

@@ -4,8 +4,11 @@
 
 namespace backstop::server {
 
-// The CPUs that the process may use: its affinity, or its container's quota if that is less.
-std::size_t usable_cpus();
+// One for each CPU that the affinity and the container's quota allow, as far as `ulimit` leaves memory.
+std::size_t default_threads();
+
+// How many bytes of bodies the memory that the process may use can hold, with all that is made of them.
+std::size_t room_for_bodies();
 
 // Sets the descriptor limit and SIGPIPE as a server needs them.
 void prepare_process();

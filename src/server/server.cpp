@@ -24,7 +24,7 @@ class Server : public std::enable_shared_from_this<Server> {
     const auto source = options_.read_source();
     if (auto error = source ? load(*source) : source.error()) return error;
     const config::Settings& settings = setup_->settings;
-    const std::size_t threads = settings.threads > 0 ? settings.threads : usable_cpus();
+    const std::size_t threads = settings.threads > 0 ? settings.threads : default_threads();
     std::vector<net::Listener::Worker> workers;
     workers.reserve(threads);
     for (std::size_t i = 0; i < threads; ++i) {
@@ -43,6 +43,12 @@ class Server : public std::enable_shared_from_this<Server> {
     if (!source->file_name.empty()) watch_file();
     const std::string url = url_of({settings.listen.host, listener_->port()});
     observer_.event(Level::info, "listening", url);
+    if (const config::Limits& limits = settings.limits; limits.bytes_in_flight < limits.body) {
+      observer_.event(Level::warning, "body_limit_lowered",
+                      fmt::format("a body may have {} bytes, which is limits.bytes_in_flight; unless that is "
+                                  "set, it follows the memory that the process may use",
+                                  limits.bytes_in_flight));
+    }
     if (options_.on_ready) loops_.front().post([&] { options_.on_ready(url); });
 
     std::vector<std::jthread> others;
@@ -52,7 +58,8 @@ class Server : public std::enable_shared_from_this<Server> {
   }
 
  private:
-  std::optional<Error> load(const config::Source& source) {
+  std::optional<Error> load(config::Source source) {
+    source.room = room_for_bodies();
     loaded_text_ = source.text;
     auto settings = config::load(source, options_.environment);
     if (!settings) return settings.error();

@@ -12,6 +12,15 @@ using ::testing::HasSubstr;
 using ::testing::Not;
 using ::testing::UnorderedElementsAre;
 
+TEST(Limits, FitTheMemoryUnlessTheFileSetsThem) {
+  const Source source{.file_name = "b.yaml", .text = two_providers + "limits: {reply: 1GB}", .room = 5000};
+  const Limits limits = load(source, environment_of({}))->limits;
+  EXPECT_EQ(limits.bytes_in_flight, 5000);
+  EXPECT_EQ(limits.event, 5000);
+  EXPECT_EQ(limits.reply, 1024 * 1024 * 1024);
+  EXPECT_EQ(load({.room = 5000}, environment_of({{"OPENAI_API_KEY", "k"}}))->limits.bytes_in_flight, 5000);
+}
+
 TEST(Load, NarrowestPolicyKeyWinsWhateverTheOrderInTheFile) {
   const Settings settings = loaded(R"(
 routes:

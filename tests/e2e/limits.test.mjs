@@ -87,7 +87,7 @@ test("body: one made of millions of tiny values does not end the process", async
 });
 
 test("body: lengths that are only claimed take no memory", async (t) => {
-  const { proxy, mock } = await startEcho(t, { limits: { drain: 0 } }, capped(256));
+  const { proxy, mock } = await startEcho(t, { limits: { bytes_in_flight: "1GB", drain: 0 } }, capped(256));
   for (let count = 0; count < 100; count++) {
     const caller = (await connect(proxy, { t })).send(headFor(60 * megabyte, { expect: "100-continue" }));
     assert.equal((await caller.reply()).status, 100);
@@ -209,6 +209,38 @@ test("bytes in flight: uploads past the limit are refused until the others are o
   await all;
   assert.equal(replies.filter(({ status }) => status === 200).length, mock.requests.length);
   for (let count = 0; count < 4; count++) assert.equal((await exchange(proxy, request)).status, 200);
+});
+
+for (const cap of ["as", "data"]) {
+  test(`bytes in flight: the default follows a cap on memory (${cap})`, { skip: sanitized }, async (t) => {
+    const wrap = ["prlimit", `--${cap}=${600 * megabyte}`];
+    const { proxy, mock } = await startEcho(t, {}, { wrap });
+    let release;
+    const released = new Promise((resolve) => (release = resolve));
+    mock.handler = (request, response) => released.then(() => brief(request, response));
+    const request = Buffer.from(requestText(chatPath, bodyOf(16 * megabyte)));
+    const replies = [];
+    const uploads = Array.from({ length: 30 }, async () => replies.push(await exchange(proxy, request)));
+    await waitFor(() => replies.length + mock.requests.length === uploads.length);
+    for (const reply of replies) assertRefused(reply, 503, /in flight.*62914560 bytes/);
+    release();
+    await Promise.all(uploads);
+    assert.ok(replies.some(({ status }) => status === 200));
+
+    assertRefused(await exchange(proxy, headFor(61 * megabyte)), 413, /62914560 bytes/);
+    await proxy.waitForLog(({ event }) => event === "body_limit_lowered");
+  });
+}
+
+test("a tight ulimit -v gets fewer threads, and a large body fits", { skip: sanitized }, async (t) => {
+  const { proxy, mock } = await startEcho(
+    t,
+    { threads: undefined },
+    { wrap: ["prlimit", `--as=${300 * megabyte}`] },
+  );
+  mock.handler = brief;
+  for (let count = 0; count < 2; count++)
+    assert.equal((await exchange(proxy, requestText(chatPath, bodyOf(16 * megabyte)))).status, 200);
 });
 
 test("bytes in flight: the parsed form of a body counts too", async (t) => {

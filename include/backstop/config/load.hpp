@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <limits>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -20,6 +21,8 @@ struct Source {
   std::string file_name;              // for messages; empty if there is no file
   std::string text;                   // without a file, providers come from the environment
   std::optional<std::string> listen;  // from the command line, which wins over the file
+  // What memory can hold of requests, or of one reply. The defaults of `limits` are no larger.
+  std::size_t room = std::numeric_limits<std::size_t>::max();
 };
 
 // An error names the file, the line, the key and the way out.
