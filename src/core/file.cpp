@@ -14,7 +14,9 @@ namespace {
 
 // Standard input cannot be opened by name when it is a socket, as it is for a child of Node.
 std::FILE* open_for_reading(const std::string& path) {
-  return path == "/dev/stdin" ? fdopen(dup(STDIN_FILENO), "rb") : std::fopen(path.c_str(), "rbe");
+  if (path != "/dev/stdin") return std::fopen(path.c_str(), "rbe");
+  const int copy = dup(STDIN_FILENO);
+  return copy < 0 ? nullptr : fdopen(copy, "rb");
 }
 
 }  // namespace

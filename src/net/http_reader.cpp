@@ -104,7 +104,7 @@ HttpReader::Step HttpReader::read_head(std::string_view& input) {
   }
   searched_ = input.size();
   if (std::min(end, input.size()) >= header_limit_) {
-    parsers_->put(input);  // for the path, which says in which dialect to refuse
+    std::ignore = parsers_->put(input);  // for the path, which says in which dialect to refuse
     return fail(431, fmt::format("The headers are larger than the limit of {} bytes.", header_limit_));
   }
   if (input.starts_with("\x16\x03"))

@@ -13,7 +13,17 @@
 namespace backstop::observe {
 
 // The values of Outcome, then the two ways in which a request ends without one.
-enum class Ending : std::size_t { abandoned = outcome_count, rejected };
+enum class Ending : std::size_t {
+  first_try,
+  healed,
+  retried,
+  repaired,
+  fallback,
+  failed,
+  abandoned,
+  rejected
+};
+static_assert(static_cast<std::size_t>(Ending::abandoned) == outcome_count);
 inline constexpr std::size_t ending_count = outcome_count + 2;
 using EndingCounts = std::array<std::uint64_t, ending_count>;
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 #include <unordered_set>
 
 #include "backstop/core/text.hpp"
@@ -89,9 +90,9 @@ Nodes conjuncts(const Nodes& nodes) {
     pending.pop_back();
     if (node->shared && !seen.insert(node).second) continue;
     all.push_back(node);
-    for (auto rule = node->rules.rbegin(); rule != node->rules.rend(); ++rule) {
-      if (rule->keyword != Keyword::ref && rule->keyword != Keyword::all_of) continue;
-      pending.insert(pending.end(), rule->nodes.rbegin(), rule->nodes.rend());
+    for (const Rule& rule : std::views::reverse(node->rules)) {
+      if (rule.keyword != Keyword::ref && rule.keyword != Keyword::all_of) continue;
+      pending.insert(pending.end(), rule.nodes.rbegin(), rule.nodes.rend());
     }
   }
   return all;

@@ -95,8 +95,8 @@ class Server : public std::enable_shared_from_this<Server> {
       observer_.event(Level::error, "reload_failed", "the old config stays in force: " + error->message);
       return;
     }
-    for (std::size_t i = 0; i < loops_.size(); ++i)
-      loops_[i].post([&door = doors_[i], setup = setup_] { door.use(setup); });
+    auto next_door = doors_.begin();
+    for (net::Loop& loop : loops_) loop.post([&door = *next_door++, setup = setup_] { door.use(setup); });
     observer_.event(Level::info, "reloaded", source->file_name);
   }
 

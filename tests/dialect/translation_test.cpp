@@ -213,8 +213,8 @@ TEST(Translation, OfARandomConversationThroughEveryDialectAndBackChangesNothing)
         calls += (calls.empty() ? "" : ",") + stock_call(id, std::to_string(random()));
         results += R"(,{"role":"tool","tool_call_id":")" + id + R"(","content":)" + text() + "}";
       }
-      messages +=
-          R"(,{"role":"assistant","content":)" + text() + R"(,"tool_calls":[)" + calls + "]}" + results;
+      messages += R"(,{"role":"assistant","content":)" + text() + R"(,"tool_calls":[)";
+      messages.append(calls).append("]}").append(results);
       if (calls.empty() || random() % 2 == 0) messages += R"(,{"role":"user","content":)" + text() + "}";
     }
     const Call start = chat_with(stock_tool + R"(,"max_tokens":99,"temperature":0.50)", messages);

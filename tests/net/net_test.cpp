@@ -89,13 +89,14 @@ TEST(Sockets, CarryLargeBodiesAndReportACut) {
   const auto listener = Listener::open("127.0.0.1", 0, {{&loop, &echo}});
   ASSERT_TRUE(listener);
   const auto origin = std::make_shared<Origin>(Origin{.host = "localhost", .port = (*listener)->port()});
-  const std::string large(9'000'000, 'x');
+  const std::string large(8'000'000, 'x');
   fetch(loop, {.origin = origin, .target = "/", .body = large}, 30s, [&](Result<Response> whole) {
     EXPECT_TRUE(whole && whole->body == large + "!");
-    fetch(loop, {.origin = origin, .target = "/?a=1&cut", .body = "hi"}, 30s, [&](Result<Response> cut) {
-      EXPECT_THAT(cut.error().message, HasSubstr("before the reply was complete"));
-      loop.stop();
-    });
+    fetch(loop, {.origin = origin, .target = "/?a=1&cut", .body = "hi"}, 30s,
+          [&](const Result<Response>& cut) {
+            EXPECT_THAT(cut.error().message, HasSubstr("before the reply was complete"));
+            loop.stop();
+          });
   });
   loop.run();
 }

@@ -14,7 +14,7 @@ TEST(Healing, RemovesWrappingAndRespellsSyntax) {
            {"Here it is:\n\n" + value + "\n\nAnything else?", value},
            {"As [1] and [the docs] say, {name} is: " + value + ", I think.", value},
            {"See [this](https://example.com/a).\n```\n" + value + "\n```", value},
-           {value + "\nAgain: " + value, value},
+           {(value + "\nAgain: ").append(value), value},
            {"<think>Maybe {\"b\": 2, or [</think>" + value, value},
            {"<thinking>\n{}\n</thinking>\n```json\n" + value + "\n```", value},
            {"It could be {\"b\": 2}.\n</think>\n\n" + value, value},

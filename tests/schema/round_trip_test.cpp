@@ -100,6 +100,7 @@ class Specimens {
                     fmt::join(properties, ","), fmt::join(required, ","), other.schema),
         [members] {
           std::vector<std::string> written;
+          written.reserve(members.size());
           for (const auto& member : members) written.push_back(member());
           std::erase(written, "");
           return fmt::format("{{{}}}", fmt::join(written, ","));

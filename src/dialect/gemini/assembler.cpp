@@ -76,7 +76,7 @@ class GeminiAssembler final : public Assembler {
                                  last->find("text")->raw() == "\"\"";
       if (last_is_blank) *last = {};
       const bool joins = last != nullptr && kind != Last::other && kind == state.last &&
-                         !(is_signed && last->find("thoughtSignature") != nullptr);
+                         (!is_signed || last->find("thoughtSignature") == nullptr);
       Tree& target = joins || last_is_blank ? *last : sum.add_item();
       if (part.size() == 0 || !part.is_object()) target.assign(part.raw());
       for (const json::Value member : part.is_object() ? part : json::Value()) {

@@ -13,13 +13,13 @@ namespace backstop::dialect::gemini {
 // Whether `key` is `name`, which is in camelCase, or its snake_case twin.
 inline bool spells(std::string_view key, std::string_view name) {
   if (key.size() <= name.size()) return key == name;
-  std::size_t at = 0;
   for (const char c : name) {
     const bool upper = c >= 'A' && c <= 'Z';
-    if (upper && (at == key.size() || key[at++] != '_')) return false;
-    if (at == key.size() || key[at++] != (upper ? c - 'A' + 'a' : c)) return false;
+    const std::size_t size = upper ? 2 : 1;
+    if (key.size() < size || (upper ? key[0] != '_' || key[1] != c - 'A' + 'a' : key[0] != c)) return false;
+    key.remove_prefix(size);
   }
-  return at == key.size();
+  return key.empty();
 }
 
 inline json::Value field(json::Value object, std::string_view name) {

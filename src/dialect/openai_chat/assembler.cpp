@@ -13,12 +13,11 @@ void accumulate(Tree& sum, json::Value piece) {
   if (piece.is_object()) {
     if (sum.is_unset() && piece.size() == 0) sum.overlay(piece);
     for (const json::Value member : piece) accumulate(sum[member.key()], member);
-  } else if (is_one_of(key, {"content", "arguments", "reasoning", "reasoning_content", "refusal", "text",
-                             "summary", "input", "data", "transcript"})) {
-    sum.extend(piece);
   } else if (is_one_of(key, {"id", "role", "type", "name", "format", "channel"})) {
     if (sum.is_unset() || sum.raw() == "\"\"") sum.overlay(piece);
-  } else if (piece.is_array() || sum.raw() != piece.raw()) {
+  } else if (is_one_of(key, {"content", "arguments", "reasoning", "reasoning_content", "refusal", "text",
+                             "summary", "input", "data", "transcript"}) ||
+             piece.is_array() || sum.raw() != piece.raw()) {
     // An unknown string that comes again unchanged is a label, and one that changes is text in pieces.
     sum.extend(piece);
   }

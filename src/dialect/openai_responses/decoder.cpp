@@ -133,7 +133,7 @@ class ResponseDecoder final : public BasicDecoder {
 
   // `whole` is all the text of a part, which may have come in deltas already.
   void settle(OpenPart& part, json::Value whole) {
-    if (!part.has_text && !(part.kind == PartKind::call && whole.str().empty())) {
+    if (!part.has_text && (part.kind != PartKind::call || !whole.str().empty())) {
       add(part, whole);
     } else if (whole.is_string() && (part.kind == PartKind::text || part.kind == PartKind::call)) {
       if (whole.str().size() > part.text.size() && whole.str().starts_with(part.text)) {
