@@ -20,6 +20,7 @@ constexpr std::size_t drift_look_every = 4096;
 constexpr std::size_t kept_bytes = loop_window + 3 * look_every;
 constexpr std::size_t drift_cut_characters = 12000;
 constexpr std::size_t drift_limit_bytes = 1536;
+constexpr std::size_t opening_bytes = 2048;
 
 // A run counts once it is this long and holds this many copies.
 struct Evidence {
@@ -38,8 +39,9 @@ struct RunRule {
 constexpr std::size_t over_a_year = 400;
 
 constexpr RunRule words_rule{"a phrase", {{{3400, 5}, {2000, 500}}}, {{{1000, 3}, {300, 8}}}};
-constexpr RunRule drawing_rule{"punctuation or space", {{{9000, 5}, {2000, 500}}}, {{{2000, 8}, {500, 50}}}};
+constexpr RunRule drawing_rule{"punctuation or space", {{{9000, 5}, {2000, 300}}}, {{{2000, 8}, {500, 50}}}};
 constexpr RunRule values_rule{"a value", {{{9000, 5}, {9000, 5}}}, {{{5000, 5}, {800, over_a_year}}}};
+constexpr RunRule free_strings_rule{"a string", {{{9000, 5}, {3000, over_a_year}}}, words_rule.at_limit};
 constexpr RunRule records_rule{"a row", {{{9000, 5}, {9000, 5}}}, {{{3000, 4}, {1500, 10}}}};
 constexpr RunRule filler_rule{"space or digits in JSON", {{{1000, 8}, {1000, 8}}}, {{{200, 8}, {200, 8}}}};
 constexpr RunRule forbidden_rule{
@@ -95,8 +97,9 @@ struct OutputView {
   // Nothing if the schema asks for the run.
   const RunRule* rule_of(const ExactRun& run, bool at_limit) const {
     // Two copies show every join between them, and a short unit needs more to be recognised.
-    const std::size_t sample_size =
-        std::min({std::max<std::size_t>(2 * run.period, 64), run.bytes, text.size()});
+    std::size_t sample_size = std::min({std::max<std::size_t>(2 * run.period, 64), run.bytes, text.size()});
+    // The second half of an escape would pass for a letter.
+    if (sample_size < text.size() && text[text.size() - sample_size - 1] == '\\') ++sample_size;
     const std::string_view sample = text.substr(text.size() - sample_size);
     const std::size_t first_copy_end = total - run.bytes + run.period;
 
@@ -113,8 +116,8 @@ struct OutputView {
     if (!size) return &rule_for(matter_of(sample));
     if (size->too_long || size->unique_items) return &forbidden_rule;
     if (size->too_short || (size->within_most && !at_limit)) return nullptr;
-    if (at_limit && size->free_strings) return &words_rule;
-    return contains(sample, "{") ? &records_rule : &values_rule;
+    if (size->free_strings) return &free_strings_rule;
+    return contains(sample, "{") && contains(sample, ":") ? &records_rule : &values_rule;
   }
 
   std::optional<std::string> exact_loop(const ExactRun& run, bool at_limit) const {
@@ -126,11 +129,30 @@ struct OutputView {
     return fmt::format("{} repeated {} times over {} characters", rule->name, run.copies(), run.characters);
   }
 
+  // White space and the digits of a number can run on in no fixed pattern.
+  std::optional<std::string> endless_filler(bool at_limit) const {
+    const auto tail_of = [this](std::string_view set) {
+      return text.size() - 1 - text.find_last_not_of(set);
+    };
+    constexpr std::size_t beyond_reason = 3400;
+    const bool between_values = position.is_json() && !position.in_string();
+    const std::size_t most_space = at_limit || between_values ? 1000 : beyond_reason;
+    if (!position.in_string() && tail_of(" \t\r\n") >= most_space) return "white space without end";
+    if (position.in_structure() && tail_of("0123456789") >= beyond_reason) return "a number without end";
+    return std::nullopt;
+  }
+
   // Rows that differ only in their numbers are good output, until there are more than the schema allows.
   bool counts_past_bound(std::size_t bytes) const {
     if (!schema || total <= bytes) return false;
     const auto size = position.judge_array(schema, total - bytes);
     return size && size->too_long && repeats_but_for_numbers(text, bytes);
+  }
+
+  // No reason for a cut: a string that is merely too long, and ends, gets a repair turn.
+  bool counts_past_length(std::size_t bytes) const {
+    return position.judge_string(schema).too_long && position.string_start() + bytes <= total &&
+           repeats_but_for_numbers(text, bytes);
   }
 
   // The free text at the end of the output, if it is longer than `bytes`. In JSON that is the open string.
@@ -144,7 +166,7 @@ struct OutputView {
   }
 };
 
-constexpr std::string_view past_bound = "similar items repeated past the schema's maxItems";
+constexpr std::string_view past_bound = "similar items repeated past the size that the schema allows";
 constexpr std::string_view drifting = "the same text repeated with small changes";
 
 }  // namespace
@@ -156,9 +178,17 @@ struct LoopDetector::State {
     return std::string_view(recent).substr(recent.size() - std::min(recent.size(), loop_window));
   }
 
+  std::string opening(const JsonPosition& at) const {
+    const std::string start = saved_opening.empty() ? recent.substr(0, opening_bytes) : saved_opening;
+    return at.is_json() ? loosely_unescaped(start) : start;
+  }
+
   // Grows in three steps, so that a short answer takes little and a long one no more than it needs.
   void keep(std::string_view piece) {
-    if (recent.size() + piece.size() > kept_bytes) recent.erase(0, recent.size() - loop_window);
+    if (recent.size() + piece.size() > kept_bytes) {
+      if (saved_opening.empty()) saved_opening = recent.substr(0, opening_bytes);
+      recent.erase(0, recent.size() - loop_window);
+    }
     if (const std::size_t needed = recent.size() + piece.size(); needed > recent.capacity()) {
       recent.reserve(needed <= look_every       ? look_every
                      : needed <= 4 * look_every ? 4 * look_every
@@ -178,6 +208,7 @@ struct LoopDetector::State {
     }
     const OutputView view{text, total, position, hints.schema};
     verdict = view.exact_loop(run, false);
+    if (!verdict) verdict = view.endless_filler(false);
     if (!verdict && total % drift_look_every == 0) look_for_drift(view);
   }
 
@@ -185,11 +216,15 @@ struct LoopDetector::State {
     if (view.counts_past_bound(drift_limit_bytes)) verdict = past_bound;
     std::string storage;
     const std::string_view text = view.free_text(drift_look_every, storage);
+    const auto goes_in_circles = [&] {
+      return hints.channel == LoopHints::Channel::reasoning &&
+             (rambles(text, drift_look_every) || counts_sentences(opening(position), text, drift_look_every));
+    };
     // An exact run has its own rules, which may allow it.
-    const bool stale =
-        run.bytes < loop_window && !text.empty() &&
-        (says_nothing_new(text, drift_look_every) || renumbers_items(text, drift_look_every) ||
-         (hints.channel == LoopHints::Channel::reasoning && counts_sentences(text, drift_look_every)));
+    const bool stale = run.bytes < loop_window && !text.empty() &&
+                       (says_nothing_new(text, drift_look_every) || renumbers_items(text, drift_look_every) ||
+                        goes_in_circles()) &&
+                       !lists_verdicts(text, drift_look_every);
     stale_characters = stale ? stale_characters + count_characters(text) * drift_look_every / text.size() : 0;
     if (stale_characters >= drift_cut_characters) verdict = drifting;
   }
@@ -209,13 +244,19 @@ struct LoopDetector::State {
     const ExactRun followed = continued(run, window(), unseen).value_or(found);
     const ExactRun& last_run = followed.bytes > loop_window ? followed : found;
     if (auto exact = view.exact_loop(last_run, true)) return exact;
-    if (view.counts_past_bound(drift_limit_bytes / 2)) return std::string(past_bound);
+    if (auto filler = view.endless_filler(true)) return filler;
+    if (view.counts_past_bound(drift_limit_bytes / 2) || view.counts_past_length(drift_limit_bytes / 2))
+      return std::string(past_bound);
 
     std::string storage;
     const std::string_view prose = view.free_text(drift_limit_bytes, storage);
     if (prose.empty() || last_run.bytes >= loop_window / 2) return std::nullopt;
-    if (says_nothing_new(prose, drift_limit_bytes) || counts_sentences(prose, drift_limit_bytes) ||
-        counts_terms(prose, drift_limit_bytes)) {
+    const std::string start = opening(end);
+    if (list_ran_dry(start, prose, drift_limit_bytes)) return std::string(drifting);
+    if (lists_verdicts(prose, drift_limit_bytes)) return std::nullopt;
+    if (says_nothing_new(prose, drift_limit_bytes) || counts_sentences(start, prose, drift_limit_bytes) ||
+        counts_terms(prose, drift_limit_bytes) || rambles(prose, drift_limit_bytes) ||
+        stutters(prose, drift_limit_bytes) || only_indents(prose, drift_limit_bytes)) {
       return std::string(drifting);
     }
     return std::nullopt;
@@ -223,6 +264,7 @@ struct LoopDetector::State {
 
   LoopHints hints;
   std::string recent;
+  std::string saved_opening;  // once `recent` has lost it
   std::size_t total = 0;
   JsonPosition position;  // as of the last look, and so is the run
   ExactRun run;

@@ -96,12 +96,13 @@ std::size_t word_gaps(std::string_view text) {
 
 bool holds_only_values(std::string_view sample) {
   std::string rest = to_lower(sample);
-  // Twice over, since a sample can start in the middle of a word.
-  rest += rest;
-  for (const auto* literal : {"null", "none", "nan", "n/a", "nil", "true", "false", "0x", "ff", "0f"}) {
+  if (contains(rest, "none. ")) return false;
+  for (const auto* literal : {"null", "none", "nan", "n/a", "nil", "true", "false", "0x", "ff", "0f", "0e"}) {
     replace_all(rest, literal, "0");
   }
+  // A sample can start and end in the middle of a literal.
   constexpr std::size_t longest_literal = 5;
+  if (rest.size() <= 2 * longest_literal) return false;
   const auto inner = std::string_view(rest).substr(longest_literal, rest.size() - 2 * longest_literal);
   return inner.find_first_not_of("0123456789.-,;|&[](){}\"'\\ \t\r\n") == std::string_view::npos &&
          has_any_of(inner, "0123456789") && has_any_of(inner, ",;| \t\n");
@@ -110,7 +111,16 @@ bool holds_only_values(std::string_view sample) {
 bool lists_one_label(std::string_view sample) {
   const std::size_t first = sample.find(',');
   const std::size_t item = sample.find(',', first + 1) - first;
-  return word_gaps(sample) == 0 && item < sample.size() && sample.starts_with(sample.substr(item));
+  if (item >= sample.size() || !sample.starts_with(sample.substr(item))) return false;
+  const std::string_view label = trim(sample.substr(first + 1, item - 1));
+  return word_gaps(sample) == 0 || (word_gaps(label) < 4 && has_any_of(label.substr(0, 1), "\"'"));
+}
+
+// Closing tags alone are no row of anything.
+bool has_whole_element(std::string_view sample) {
+  std::string rest(sample.substr(0, sample.find_last_not_of('<') + 1));
+  replace_all(rest, "</", "");
+  return contains(sample, "</") && contains(rest, "<");
 }
 
 // The lines that lie wholly in the last `bytes`, trimmed, without the empty ones.
@@ -126,12 +136,26 @@ std::vector<std::string_view> whole_lines(std::string_view text, std::size_t byt
   return lines;
 }
 
+// Just past the number at `at`, which may have parts, as 2.14 has.
+std::size_t end_of_number(std::string_view line, std::size_t at) {
+  while (at < line.size() &&
+         (is_figure(line[at]) || (line[at] == '.' && at + 1 < line.size() && is_figure(line[at + 1])))) {
+    ++at;
+  }
+  return at;
+}
+
+bool has_one_number_at_most(std::string_view line) {
+  const std::size_t first = std::min(line.find_first_of("0123456789"), line.size());
+  return !has_any_of(line.substr(end_of_number(line, first)), "0123456789");
+}
+
 // What follows a label such as "12.", "Step 12:" or "**12)" that has at most `lead` bytes before its number.
 std::string_view after_label(std::string_view line, std::size_t lead) {
   const std::size_t number = line.find_first_of("0123456789");
   if (number > lead) return {};
-  const std::size_t mark = line.find_first_not_of("0123456789", number);
-  if (mark == std::string_view::npos || mark + 1 == line.size() || is_figure(line[mark + 1])) return {};
+  const std::size_t mark = end_of_number(line, number);
+  if (mark + 1 >= line.size() || is_figure(line[mark + 1])) return {};
   const std::string_view rest = line.substr(mark);
   const bool marked =
       has_any_of(rest.substr(0, 1), ".:)") || rest.starts_with("、") || rest.starts_with("：");
@@ -139,6 +163,47 @@ std::string_view after_label(std::string_view line, std::size_t lead) {
 }
 
 bool is_sentence(std::string_view text) { return word_gaps(text) >= 4 && !has_any_of(text, "|\t{"); }
+
+bool ends_sentence(std::string_view line) { return line.ends_with('.') || line.ends_with("。"); }
+
+// What the word before a line's number counts.
+enum class Counted { places, steps, dates, things };
+
+Counted counted_in(std::string_view line) {
+  const std::string word = to_lower(letters_of(line.substr(0, line.find_first_of("0123456789"))));
+  const auto is_among = [&](std::initializer_list<std::string_view> words) {
+    return std::ranges::count(words, word) > 0;
+  };
+  if (word.empty()) return Counted::places;
+  if (is_among({"step", "attempt", "try", "retry", "thought", "paso", "schritt", "Étape", "Шаг", "Попытка",
+                "步骤", "ステップ"})) {
+    return Counted::steps;
+  }
+  return is_among({"hour", "day", "week", "month", "year", "día", "tag", "jour", "День", "Неделя"})
+             ? Counted::dates
+             : Counted::things;
+}
+
+// Rows that were asked for begin after a line or two, whereas a model gets stuck on its way somewhere else.
+bool began_otherwise(std::string_view opening, std::string_view tail) {
+  constexpr std::size_t longest_preamble = 400;
+  const std::string start = letters_of(opening.substr(0, longest_preamble));
+  return !contains(letters_of(tail), last_bytes(start, 24));
+}
+
+bool letters_recur(std::string_view text, std::size_t bytes) {
+  return tiles_recur(letters_of(text), letters_of(last_bytes(text, bytes)).size(), 48, 8);
+}
+
+// Two or three answers in no fixed order are verdicts on a list of things.
+bool are_verdicts(std::vector<std::string_view> items) {
+  for (std::size_t period = 1; period <= items.size() / 2; ++period) {
+    if (std::equal(items.begin() + static_cast<std::ptrdiff_t>(period), items.end(), items.begin()))
+      return false;
+  }
+  std::ranges::sort(items);
+  return std::ranges::unique(items).begin() - items.begin() <= 3;
+}
 
 }  // namespace
 
@@ -174,15 +239,17 @@ bool tail_recurs(std::string_view text, std::size_t bytes) {
 }
 
 Matter matter_of(std::string_view sample) {
+  if (sample.ends_with('\\')) sample.remove_suffix(1);  // half an escape
   const bool letters = std::any_of(sample.begin(), sample.end(), starts_letter);
   const bool quoted_list = contains(sample, "\",") || contains(sample, "',");
+  if (!letters && (contains(sample, "[],") || contains(sample, "{},"))) return Matter::values;
   if (!letters && !quoted_list && !has_any_of(sample, "0123456789")) return Matter::drawing;
   if ((contains(sample, "\":") || contains(sample, "':")) && contains(sample, "{")) return Matter::records;
-  if (sample.size() > 8 && holds_only_values(sample)) return Matter::values;
+  if (holds_only_values(sample)) return Matter::values;
   if (quoted_list && (!letters || lists_one_label(sample))) return Matter::values;
   const bool bare_commas = contains(sample, ",") && !contains(sample, ", ") && !contains(sample, ",\n");
   const bool columns = contains(sample, "\n") && (contains(sample, "|") || bare_commas);
-  return columns || contains(sample, "</") ? Matter::records : Matter::words;
+  return columns || has_whole_element(sample) ? Matter::records : Matter::words;
 }
 
 bool says_nothing_new(std::string_view text, std::size_t bytes) {
@@ -194,12 +261,95 @@ bool says_nothing_new(std::string_view text, std::size_t bytes) {
          matter_of(tail) == Matter::words;
 }
 
-bool counts_sentences(std::string_view text, std::size_t bytes) {
+bool counts_sentences(std::string_view opening, std::string_view text, std::size_t bytes) {
   const auto lines = whole_lines(text, bytes);
-  const auto numbered = static_cast<std::size_t>(
-      std::ranges::count_if(lines, [](std::string_view line) { return is_sentence(after_label(line, 16)); }));
-  return numbered >= 3 && numbered * 4 >= lines.size() &&
-         tiles_recur(letters_of(text), letters_of(last_bytes(text, bytes)).size(), 48, 8);
+  std::size_t restated = 0;  // places and steps that are given again to the letter
+  std::size_t suspect = 0;   // lines that could also be rows of something
+  // A second number in a line is data.
+  const bool only_counts = std::ranges::all_of(lines, has_one_number_at_most);
+  for (const std::string_view line : lines) {
+    const std::string_view item = after_label(line, 16);
+    if (item.empty()) {
+      if (only_counts && is_sentence(line) && ends_sentence(line)) ++suspect;
+    } else if (const Counted counted = counted_in(line);
+               counted == Counted::steps ? word_gaps(item) >= 2 : is_sentence(item)) {
+      const bool again = said_before(text, static_cast<std::size_t>(item.data() - text.data()), item.size());
+      if (again && (counted == Counted::places || counted == Counted::steps)) ++restated;
+      if (counted == Counted::steps || (counted != Counted::dates && (again || has_one_number_at_most(item))))
+        ++suspect;
+    }
+  }
+  const auto fill = [&](std::size_t count) { return count >= 3 && count * 4 >= lines.size(); };
+  const std::string_view tail = last_bytes(text, bytes);
+  const bool stuck =
+      fill(restated) || (fill(suspect) && has_any_of(tail, "0123456789") && began_otherwise(opening, tail));
+  return stuck && letters_recur(text, bytes);
+}
+
+bool list_ran_dry(std::string_view opening, std::string_view text, std::size_t bytes) {
+  const std::string_view tail = last_bytes(text, bytes);
+  const auto lines = whole_lines(text, bytes);
+  const auto is_item = [](std::string_view line) { return !letters_of(after_label(line, 2)).empty(); };
+  const auto is_spent = [&](std::string_view line) {
+    const std::string_view item = after_label(line, 2);
+    return is_item(line) &&
+           said_often(text, static_cast<std::size_t>(item.data() - text.data()), item.size());
+  };
+  if (lines.size() < 8 || !std::ranges::all_of(lines, is_spent)) return false;
+  // A column of labels has had no other items.
+  std::vector<std::string_view> others;
+  for (const std::string_view line : whole_lines(opening, opening.size())) {
+    if (is_item(line) && !contains(tail, after_label(line, 2))) others.push_back(after_label(line, 2));
+  }
+  std::ranges::sort(others);
+  return others.size() >= 2 && std::ranges::adjacent_find(others) == others.end();
+}
+
+bool lists_verdicts(std::string_view text, std::size_t bytes) {
+  std::vector<std::string_view> items = whole_lines(text, bytes);
+  for (std::string_view& item : items) item = after_label(item, 16);
+  return items.size() >= 8 && std::ranges::none_of(items, &std::string_view::empty) &&
+         are_verdicts(std::move(items));
+}
+
+bool rambles(std::string_view text, std::size_t bytes) {
+  const std::string_view tail = last_bytes(text, bytes);
+  if (has_any_of(tail, "\n|\t{<") || contains(tail, "\",") || word_gaps(tail) * 24 < bytes) return false;
+  std::string masked = without_numbers(text);
+  for (const char* mark : {"。", "? ", "! "}) replace_all(masked, mark, ". ");
+  std::size_t sentences = 0;
+  const std::size_t from = masked.size() - std::min(masked.size(), without_numbers(tail).size());
+  for (std::size_t start = masked.find(". ", from); start != std::string::npos; ++sentences) {
+    const std::size_t end = masked.find(". ", start + 2);
+    if (end != std::string::npos && !said_often(masked, start, end - start)) return false;
+    start = end;
+  }
+  return sentences >= 8;
+}
+
+bool stutters(std::string_view text, std::size_t bytes) {
+  constexpr std::size_t probes = 24;
+  std::size_t in_runs = 0;
+  for (std::size_t i = 0; i < probes; ++i) {
+    const std::string_view so_far = text.substr(0, text.size() - i * (bytes / probes));
+    const std::string_view line = last_bytes(so_far.substr(so_far.rfind('\n') + 1), bytes / 2);
+    const PeriodicTail run = longest_periodic_tail(line);
+    if (run.bytes < std::max<std::size_t>(32, 3 * run.period)) continue;
+    // Pictures and sequences of bases have few different letters, and lists of values have separators.
+    const std::string_view sample = last_bytes(line, run.bytes);
+    std::string letters = letters_of(sample);
+    std::ranges::sort(letters);
+    const bool varied = std::ranges::unique(letters).begin() - letters.begin() >= 4;
+    if (varied && !has_any_of(sample, ",;|<\"'\t&") && matter_of(sample) == Matter::words) ++in_runs;
+  }
+  return in_runs * 5 >= probes * 2;
+}
+
+bool only_indents(std::string_view text, std::size_t bytes) {
+  const auto lines = whole_lines(text, bytes);
+  if (lines.size() < 8 || std::ranges::count(lines, lines.front()) != std::ssize(lines)) return false;
+  const auto stride = [&](std::size_t i) { return lines[i].data() - lines[i - 1].data(); };
+  return stride(lines.size() - 1) > stride(1) && !letters_of(lines.front()).empty();
 }
 
 bool renumbers_items(std::string_view text, std::size_t bytes) {
@@ -215,7 +365,7 @@ bool counts_terms(std::string_view text, std::size_t bytes) {
   const std::string_view tail = last_bytes(text, bytes);
   // Lists, markup and drawing paths also run on in one line; a sum or a chain of calls has none of their
   // marks.
-  if (has_any_of(tail, "\n,;|<:") || !has_any_of(tail, "*+(")) return false;
+  if (has_any_of(tail, "\n,;|<:") || !has_any_of(tail, "*+([\\")) return false;
   return repeats_but_for_numbers(text, bytes);
 }
 

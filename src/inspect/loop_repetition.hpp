@@ -33,8 +33,24 @@ Matter matter_of(std::string_view sample);
 // Sentences rearranged: every stretch of the last `bytes` has been said several times before.
 bool says_nothing_new(std::string_view text, std::size_t bytes);
 
-// The last `bytes` are numbered sentences in which little but the numbers changes.
-bool counts_sentences(std::string_view text, std::size_t bytes);
+// The last `bytes` are sentences, one to a line, in which little but a count changes. `opening` is how the
+// output began.
+bool counts_sentences(std::string_view opening, std::string_view text, std::size_t bytes);
+
+// A numbered list began with items of its own, and its last `bytes` only go over old ones.
+bool list_ran_dry(std::string_view opening, std::string_view text, std::size_t bytes);
+
+// The last `bytes` are a numbered list of two or three answers in no fixed order, which is good output.
+bool lists_verdicts(std::string_view text, std::size_t bytes);
+
+// The last `bytes` are one paragraph whose every sentence has been said several times, but for its numbers.
+bool rambles(std::string_view text, std::size_t bytes);
+
+// Much of the last `bytes` is some word or phrase said over and over within a line, as when names grow.
+bool stutters(std::string_view text, std::size_t bytes);
+
+// The last `bytes` are one line, indented further each time.
+bool only_indents(std::string_view text, std::size_t bytes);
 
 // The last `bytes` are a plain numbered list whose items have all been given before, to the letter.
 bool renumbers_items(std::string_view text, std::size_t bytes);

@@ -77,6 +77,8 @@ TEST(LoopDetector, CutsAPhraseWithinFourThousandCharacters) {
                                           " ",
                                           "\n",
                                           "ha",
+                                          "</div>\n",
+                                          "=-=-=-=-+ ",
                                           "again, ",
                                           "I will now call the tool. ",
                                           "Let me check that once more.\n\n",
@@ -122,6 +124,7 @@ TEST(LoopDetector, CutsEarlyWhatJsonOrItsSchemaHasNoRoomFor) {
   const std::vector<LoopCase> loops = {
       {"space", R"({"a":)" + copies_of("\n  \t", 900), Channel::json},
       {"space after the value", "{}" + copies_of("\n", 3000), Channel::json},
+      {"space in no pattern", R"({"a":)" + drawn_from({" ", "\n", "\t"}, 3000), Channel::json},
       {"digits", R"({"a":1.)" + copies_of("3", 3000), Channel::json},
       {"maxItems", R"({"a":[)" + copies_of("0,", 1500), Channel::json, array_schema(R"("maxItems":12)")},
       {"uniqueItems", R"({"a":[)" + copies_of("0,", 1500), Channel::json,
@@ -142,6 +145,8 @@ TEST(LoopDetector, CutsLoopsThatCountOrDrift) {
       {"list", copies_of("#. Check that the valve is not blocked.\n", 600)},
       {"steps", copies_of("Step #: I should look at the file again.\n", 600), Channel::reasoning},
       {"growing", growing},
+      {"digits in no pattern", R"({"a":0.)" + drawn_from({"1", "4", "7"}, 4000), Channel::json},
+      {"guesses", copies_of("Maybe it is #? No, that does not work either. ", 600), Channel::reasoning},
       {"rows past maxItems", R"({"a":[)" + copies_of(R"({"id":#,"ok":true},)", 600), Channel::json,
        array_schema(R"("maxItems":20)")},
   };
@@ -149,6 +154,11 @@ TEST(LoopDetector, CutsLoopsThatCountOrDrift) {
 }
 
 TEST(LoopDetector, TakesLessEvidenceAtTheLimit) {
+  const std::string essay = made_up_english(300) + "\n";
+  std::string growing;
+  std::string indenting;
+  for (int i = 1; i < 50; ++i) indenting += copies_of("  ", i) + "- More\n";
+  for (int i = 1; i < 30; ++i) growing += "Chapter " + std::to_string(i) + copies_of(" and more", i) + "\n";
   const std::vector<LoopCase> loops = {
       {"phrase", "Sure. " + copies_of("I am sorry. ", 40)},
       {"broken last character", copies_of("我不知道。", 100) + "\xEF\xBF\xBD"},
@@ -161,6 +171,15 @@ TEST(LoopDetector, TakesLessEvidenceAtTheLimit) {
       {"steps", copies_of("Шаг #: Перенесите все члены в правую часть.\n\nx = 2y\n\n", 40)},
       {"Chinese list", copies_of("#、请检查阀门是否已经被完全堵塞住了。\n", 60)},
       {"list in a string", R"({"a":")" + copies_of("#. Turn it off and on again.\\n", 90), Channel::json},
+      {"a list that runs dry", essay + "1. Router\n2. Switch\n" + copies_of("#. Firewall\n", 900)},
+      {"attempts", copies_of("Attempt #: calling the tool.\n", 90)},
+      {"years in a paragraph", copies_of("In 19#, the firm made a new model. ", 90)},
+      {"years in lines", essay + copies_of("- In 19#, the firm made a new model.\n", 90)},
+      {"citations", essay + copies_of("[#]", 600)},
+      {"a growing title", growing},
+      {"a growing indent", indenting},
+      {"words past maxLength", R"({"a":")" + copies_of("ticket # ", 600), Channel::json,
+       R"({"properties":{"a":{"maxLength":120}}})"},
       {"sum", "S = " + copies_of("1/#^2 + ", 300)},
       {"shuffled", drawn_from({"I need to look at the settings file once more before I go on.\n",
                                "Wait, that is not what the user has asked me to do here.\n"},
@@ -182,6 +201,19 @@ std::vector<LoopCase> repetitive_good_output() {
       {"a year in code", "rain = [\n" + copies_of("    0.0,\n", 365)},
       {"a year of labels", "[" + copies_of(R"("closed", )", 365), Channel::json},
       {"a year of days", copies_of("Day #: 0 errors, 0 warnings\n", 365)},
+      {"a year of sentences", copies_of("Day #: No incidents were reported at all.\n", 365)},
+      {"the same after an essay",
+       made_up_english(300) + copies_of("\nDay #: All is well in the house.", 365)},
+      {"rooms", "The list:\n" + copies_of("Room #: cleaned and ready for the next guest.\n", 300)},
+      {"facts", made_up_english(300) + copies_of("\n#. The tenfold of # is equal to #0.", 300)},
+      {"verdicts", drawn_from({"1. This one is not spam at all.\n", "2. This one is surely spam, sadly.\n",
+                               "3. This one is not spam at all.\n"},
+                              900)},
+      {"a fenced year of flags", "```json\n[\n" + copies_of("    true,\n", 365)},
+      {"a fenced year of labels", "```json\n[" + copies_of(R"("not found", )", 365)},
+      {"a year in an argument", R"({"content":")" + copies_of("0\\n", 365), Channel::json},
+      {"labels in an argument", R"({"content":"[)" + copies_of(R"(\"ok\", )", 365), Channel::json},
+      {"a fenced year of empty lists", "```json\n[\n" + copies_of("    [],\n", 365)},
       {"a year of hours", R"({"a":[)" + copies_of("0,", 8759), Channel::json,
        array_schema(R"("minItems":8760)")},
       {"a zero matrix", R"({"a":[)" + copies_of("[" + copies_of("0,", 99) + "0],", 99), Channel::json,
