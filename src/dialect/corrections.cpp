@@ -192,7 +192,8 @@ std::optional<Correction> without_feature(std::string_view said, const RequestVi
       contains_any(said, {"stream_options", "include_usage"})) {
     quirks.no_stream_options = true;
   } else if (sent.stream && contains(said, "stream") && !contains(said, "upstream") &&
-             (refused || contains(said, "must be verified"))) {
+             (refused || contains_any(said, {"must be verified", "must be false", "disabled",
+                                             "not implemented", "non-stream"}))) {
     (names_format ? quirks.cannot_stream_structured : quirks.cannot_stream) = true;
   } else if (!names_format || !refused || request.format == Format::text) {
     return std::nullopt;
@@ -215,7 +216,12 @@ std::optional<Correction> correction_for(const Failure& failure, const RequestVi
     return found && found->quirks != sent.quirks;
   };
   // Bedrock refuses a stream with a 403 where the role may only call without one.
-  if (failure.kind == FailureKind::auth && sent.stream && contains(said, "invokemodelwithresponsestream")) {
+  const bool may_not_stream =
+      failure.kind == FailureKind::auth && contains(said, "invokemodelwithresponsestream");
+  const bool has_no_stream = failure.status == 501 && contains(said, "stream") && !contains(said, "upstream");
+  const bool blames_our_stream =
+      failure.kind == FailureKind::bad_request && failure.param == "stream" && !request.stream;
+  if (sent.stream && (may_not_stream || has_no_stream)) {
     Correction correction{sent.quirks, true};
     correction.quirks.cannot_stream = true;
     if (is_news(correction)) return correction;
@@ -224,6 +230,10 @@ std::optional<Correction> correction_for(const Failure& failure, const RequestVi
   if (refused) {
     if (auto found = respelled_limit(said, sent.quirks); is_news(found)) return found;
     if (auto found = without_feature(said, request, sent, translated); is_news(found)) return found;
+    if (Correction whole{sent.quirks, true}; blames_our_stream && sent.stream) {
+      whole.quirks.cannot_stream = true;
+      return whole;
+    }
     if (auto found = with_history_mended(said, sent.quirks);
         is_news(found) && alters_request(found->quirks)) {
       return found;

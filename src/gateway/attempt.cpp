@@ -182,6 +182,7 @@ void Attempt::on_error(const net::CallError& error) {
 
 void Attempt::judge_refusal() {
   around_.job.redact(body_);  // before it is cut to length, which could leave half a key
+  inspect::remove_nonce(body_, plan_.changes.nonce);
   Failure failure = dialect::classify_error(status_, body_);
   if (retry_after_) failure.retry_after = retry_after_;
   fail(std::move(failure), fmt::format("HTTP {}", status_));

@@ -49,6 +49,8 @@ class Attempt final : public net::CallListener {
   bool has_reply() const { return has_reply_; }  // one that ended, good or bad
   const dialect::Reply& reply() { return reader_.reply(); }
 
+  std::string_view error_body() const { return accepted() ? std::string_view() : body_; }
+
   void discard_reply();
 
   // The reply, amended, in the caller's dialect. The view lasts as long as the attempt.

@@ -46,6 +46,29 @@ int status_for(const Failure& failure) {
   }
 }
 
+// The provider found fault with what the caller asked, and its verdict is the answer.
+bool is_returned(FailureKind kind) {
+  return kind == FailureKind::refusal || kind == FailureKind::bad_request ||
+         kind == FailureKind::context_length || kind == FailureKind::not_found;
+}
+
+void collect_decoded(json::Value value, std::string& text) {
+  text.append(value.key()).append(" ").append(value.str()) += ' ';
+  for (const json::Value child : value) collect_decoded(child, text);
+}
+
+// The body has been redacted, but a key that is spelled with escapes shows only once it is decoded.
+bool can_pass_on(std::string_view error_body, const Job& job) {
+  constexpr std::size_t largest_returned = 16 * 1024;
+  json::Document document;
+  if (error_body.size() > largest_returned || !document.parse(error_body)) return false;
+  std::string decoded;
+  collect_decoded(document.root(), decoded);
+  std::string redacted = decoded;
+  job.redact(redacted);
+  return redacted == decoded;
+}
+
 Outcome outcome_of(Attempt& attempt) {
   const policy::Step& step = attempt.plan().step;
   if (attempt.finding().failure) return Outcome::failed;
@@ -100,6 +123,10 @@ void History::close(Attempt& attempt, Time now) {
     job_.redact(record.output);
   }
   failures_.emplace_back(attempt.entry, *finding.failure);
+  if (is_returned(finding.failure->kind) && attempt.leg().native() &&
+      can_pass_on(attempt.error_body(), job_)) {
+    returned_bodies_.emplace(attempt.entry, attempt.error_body());
+  }
 }
 
 std::size_t History::calls() const {
@@ -150,7 +177,8 @@ dialect::ErrorReply History::error(bool of_last_attempt) const {
           .message = fmt::format("{} at {} after {} attempt{}: {}.", name_of(failure.kind),
                                  job_.record.attempts[entry].target, calls(), calls() == 1 ? "" : "s", cause),
           .param = failure.param,
-          .attempts = attempts_json()};
+          .attempts = attempts_json(),
+          .original = returned_bodies_.contains(entry) ? returned_bodies_.at(entry) : ""};
 }
 
 std::string History::error_headers() const {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "gateway/attempt.hpp"
 
 namespace backstop::gateway {
@@ -29,6 +31,7 @@ class History {
 
   Job& job_;
   std::vector<std::pair<std::size_t, Failure>> failures_;  // by entry, in the order in which they happened
+  std::map<std::size_t, std::string> returned_bodies_;     // by entry
 };
 
 }  // namespace backstop::gateway

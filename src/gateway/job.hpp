@@ -21,6 +21,7 @@ struct Job {
   const Setup& setup() const { return *context.setup; }
   const dialect::CallerDialect& dialect() const { return dialect::caller_dialect(caller.endpoint.dialect); }
   bool generates() const { return caller.endpoint.operation == dialect::Operation::generate; }
+  const policy::Overrides& overrides() const { return overrides_; }
   void redact(std::string& text) const { setup().redact(text, sent_callers_key ? caller.provider_key : ""); }
 
   std::optional<Rejection> route();  // by request.model

@@ -67,6 +67,7 @@ class Leg {
   std::size_t keys_spent_ = 0;
   bool counted_ = false;  // as a first attempt, in the retry budget
   bool fed_circuit_ = false;
+  bool has_own_quirks_ = false;
 };
 
 }  // namespace backstop::gateway

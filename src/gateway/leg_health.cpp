@@ -34,7 +34,9 @@ void Leg::learn(const Plan& plan, Failure& failure, policy::Setback& setback, Ti
     if (const auto correction =
             dialect::correction_for(failure, job_.request, plan.changes, !native(), alters_request)) {
       quirks_ = correction->quirks;
-      if (correction->remember) state_->lock()->quirks = quirks_;
+      // A later lesson must not carry along what holds for this request alone.
+      has_own_quirks_ = has_own_quirks_ || !correction->remember;
+      if (!has_own_quirks_) state_->lock()->quirks = quirks_;
       setback.has_correction = true;
       return;
     }
@@ -53,8 +55,9 @@ void Leg::feed_circuit(const Failure& failure, policy::Setback& setback, Time no
   if (failure.kind == FailureKind::timeout) {
     // One caller's impatience must not divert the others.
     const config::Timeouts& configured = where().policy->timeouts;
-    const bool shortened =
-        policy().timeouts.attempt < configured.attempt || policy().timeouts.total < configured.total;
+    const bool shortened = policy().timeouts.attempt < configured.attempt ||
+                           policy().timeouts.total < configured.total ||
+                           job_.overrides().patience().value_or(configured.total) < configured.total;
     counts =
         !shortened || setback.took >= std::min({configured.attempt, configured.first_token, configured.idle});
   }

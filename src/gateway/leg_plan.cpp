@@ -44,7 +44,8 @@ Plan Leg::plan(const policy::Step& step, const std::optional<dialect::Changes::R
             .expectation = {.request = &request,
                             .validate = policy().validate,
                             .detect_loops = policy().loop_detection,
-                            .needs_call = calls_only}};
+                            .needs_call = calls_only,
+                            .translated = !native()}};
   if (settings().api_keys.size() > 1) plan.key = upstream_.state->keys.lock()->pick(now);
   if (!std::exchange(counted_, true)) upstream_.state->budget.lock()->count_first_attempt(now);
   if (!job_.generates()) return plan;

@@ -9,7 +9,11 @@ void Outlet::keep_alive_every(Duration interval, std::weak_ptr<void> owner) {
     if (exchange_->backlog() == 0) writer().keep_alive(buffer_);
     flush({});
   });
-  silence_.expire_at(job_.start + interval);
+  // The head must reach an SDK before its own timeout, but after the time for a failure with a true status.
+  const policy::Overrides& asked = job_.overrides();
+  const Duration last_call =
+      (asked.patience().value_or(interval) + asked.sdk_deadline().value_or(interval)) / 2;
+  silence_.expire_at(job_.start + std::min(interval, last_call));
 }
 
 void Outlet::abandon() { take_exchange(); }

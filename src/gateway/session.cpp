@@ -46,7 +46,8 @@ void Session::begin(net::Exchange& exchange) {
   }
   if (answer_sdk_retry(job_, outlet_)) return;
   if (job_.request.stream) outlet_.keep_alive_every(job_.policies.front().keep_alive, weak_from_this());
-  course_.emplace(job_.policies, job_.start, job_.request.side_effects);
+  course_.emplace(job_.policies, job_.start, job_.request.side_effects,
+                  job_.request.stream ? job_.overrides().patience() : std::nullopt);
   make_attempt(job_.start);
 }
 
@@ -131,7 +132,7 @@ void Session::on_finished(Attempt& attempt) {
     return;
   }
   if (verdict == Verdict::attempt && course_->step().cure == Cure::repair)
-    repair_ = inspect::repair_turn(attempt.reply(), finding);
+    repair_ = inspect::repair_turn(attempt.reply(), finding, attempt.error_body());
   if (&attempt != committed_ && &attempt != usable_) attempt.discard_reply();
   follow(verdict, now);
 }

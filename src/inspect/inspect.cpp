@@ -57,6 +57,11 @@ class Inspector {
     return !request_.structured() && !has(PartKind::call) && !expected_.needs_call;
   }
 
+  bool can_be_resumed() const {
+    return !expected_.translated &&
+           (choice_.native_finish != "CONTINUATION" || !choice_.continuation.empty());
+  }
+
   // The first failure names the reply's; it is usable only if every one leaves it so.
   void fail(FailureKind kind, std::string note, bool usable = false, std::string detail = {}) {
     if (finding_.failure && (usable || !finding_.usable)) return;
@@ -116,6 +121,8 @@ class Inspector {
       case Finish::tool_calls:
         return true;
       case Finish::paused:
+        if (!is_plain_text() && !can_be_resumed())
+          fail_as(FailureKind::truncated, "the output was left unfinished");
         break;
       case Finish::length:
       case Finish::context_full:
@@ -201,7 +208,13 @@ class Inspector {
                (expected_.validate && !tool && !request_.has_other_tools && !request_.tools.empty())) {
       fail(FailureKind::malformed_call, "the model called a tool that does not exist",
            lenient && !name.empty());
+    } else if (expected_.validate && request_.format != dialect::Format::text && !may_call()) {
+      fail(FailureKind::malformed_call, "the model called a tool where only JSON was asked for");
     }
+  }
+
+  bool may_call() const {
+    return request_.tool_choice != ToolChoice::none && (request_.has_other_tools || !request_.tools.empty());
   }
 
   void demand_call() {

@@ -32,7 +32,8 @@ std::string output_of(const dialect::Reply& reply) {
   return output;
 }
 
-dialect::Changes::Repair repair_turn(const dialect::Reply& reply, const Finding& finding) {
+dialect::Changes::Repair repair_turn(const dialect::Reply& reply, const Finding& finding,
+                                     std::string_view error_body) {
   std::vector<schema::Violation> errors = finding.violations;
   if (errors.empty()) errors.push_back({"$", finding.failure->detail});
   std::ranges::sort(errors, {},
@@ -45,7 +46,11 @@ dialect::Changes::Repair repair_turn(const dialect::Reply& reply, const Finding&
   complaint += finding.in_calls
                    ? "No tool was run. Make every tool call again, with these errors corrected."
                    : "Give the whole answer again, with these errors corrected and nothing else added.";
-  return {std::string(trim(last_characters(output_of(reply), most_output_shown))), std::move(complaint)};
+  std::string output = output_of(reply);
+  // Groq reports bad output as an error that holds it.
+  if (json::Document error; output.empty() && error.parse(error_body))
+    output = error.root()["error"]["failed_generation"].str();
+  return {std::string(trim(last_characters(output, most_output_shown))), std::move(complaint)};
 }
 
 }  // namespace backstop::inspect

@@ -11,6 +11,7 @@ namespace {
 
 // Deep enough for any value that a request's schema can describe.
 constexpr std::size_t deepest_reply = 1000;
+constexpr std::string_view broken_character = "\xEF\xBF\xBD";
 constexpr std::size_t usual_events = 6;  // of a whole reply with one part
 
 Failure junk(std::string detail) { return {.kind = FailureKind::unavailable, .detail = std::move(detail)}; }
@@ -105,12 +106,37 @@ std::optional<Failure> ReplyReader::read_frame(Frame frame) {
   return std::nullopt;
 }
 
+// A server that cuts text by UTF-16 units can put the two escapes of one character in two events.
+void ReplyReader::mend_pair(dialect::Event& event) {
+  using Kind = dialect::Event::Kind;
+  if (event.kind != Kind::finish && (event.kind != Kind::delta || event.text.empty())) return;
+  const bool is_piece = event.kind == Kind::delta && event.text == event.source.str();
+  const std::string_view raw = event.source.raw();
+  if (const HalfPair half = std::exchange(half_pair_, {}); !half.escape.empty()) {
+    json::Document joined;
+    if (is_piece && half.choice == event.choice && half.part == event.part &&
+        joined.parse(fmt::format("\"{}{}", half.escape, raw.substr(1)))) {
+      event.text = mended_.emplace_front(joined.root().str());
+    } else {
+      reply_.choices.at(half.choice).parts.at(half.part).text += broken_character;
+    }
+  }
+  constexpr std::size_t escape_size = 6;
+  if (!is_piece || !event.text.ends_with(broken_character) || raw.size() < escape_size + 2) return;
+  std::string last = to_lower(raw.substr(raw.size() - escape_size - 1, escape_size));
+  if (last < "\\ud800" || last > "\\udbff") return;
+  half_pair_ = {std::move(last), event.choice, event.part};
+  event.text.remove_suffix(broken_character.size());
+}
+
 void ReplyReader::apply_events() {
   using Kind = dialect::Event::Kind;
+  mended_.clear();
   for (dialect::Event& event : events_) {
     event.part += earlier_parts_;
     event.usage.output += earlier_usage_.output;
     event.usage.reasoning += earlier_usage_.reasoning;
+    if (!half_pair_.escape.empty() || event.text.ends_with(broken_character)) mend_pair(event);
     reply_.apply(event);
     if (event.kind == Kind::part_end || event.kind == Kind::finish) {
       progressed_ = true;
@@ -164,7 +190,10 @@ std::optional<Failure> ReplyReader::finish() {
   return failure && !was_complete ? cut_short() : end_stream();
 }
 
-bool ReplyReader::finish_early() { return frames_ && !end_stream(); }
+bool ReplyReader::finish_early() {
+  // Choices can come one after another, so the end of one is not the end of all.
+  return frames_ && std::ssize(reply_.choices) >= expectation_.request->choices && !end_stream();
+}
 
 std::optional<Failure> ReplyReader::end_stream() {
   if (!decoder_->complete()) return cut_short();
@@ -189,6 +218,7 @@ std::optional<Failure> ReplyReader::read_whole(std::string body) {
     }
     return end_stream();
   }
+  half_pair_ = {};
   events_.clear();
   events_.reserve(usual_events);
   auto failure = decoder_->read_body(*root, events_);

@@ -19,27 +19,34 @@ Duration backoff(Duration first, int attempts_used, double jitter) {
 
 }  // namespace
 
-Course::Course(std::span<const config::Policy> targets, Time start, bool side_effects)
+Course::Course(std::span<const config::Policy> targets, Time start, bool side_effects,
+               std::optional<Duration> patience)
     : targets_(targets),
       end_(targets.size()),
       start_(start),
       side_effects_(side_effects),
+      patience_(patience.value_or(Duration::max())),
       target_start_(start) {}
 
-Time Course::share_end() const {
+Time Course::total_end(std::size_t target) const {
+  return start_ + std::min(targets_[target].timeouts.total, patience_);
+}
+
+Time Course::share_before(Time end) const {
   // A request that cannot move on after a timeout has no reason to save time for that.
-  if (!has_later_target() || !may_repeat()) return total_end();
-  return target_start_ + (total_end() - target_start_) / 3 * 2;
+  if (!has_later_target() || !may_repeat()) return end;
+  return target_start_ + (end - target_start_) / 3 * 2;
 }
 
 Deadlines Course::deadlines(Time attempt_start) const {
   const config::Timeouts& timeouts = policy().timeouts;
   const Time attempt_end = attempt_start + timeouts.attempt;
+  const Time whole_end = start_ + timeouts.total;
   const auto if_set = [](bool is_set, Time end) { return is_set ? end : Time::max(); };
   const Time chosen_end = if_set(timeouts.attempt_is_set, attempt_end);
   return {.silent = std::min(attempt_end, share_end()),
-          .streaming = std::min(chosen_end, if_set(timeouts.total_is_set, share_end())),
-          .committed = std::min(chosen_end, if_set(timeouts.total_is_set, total_end()))};
+          .streaming = std::min(chosen_end, if_set(timeouts.total_is_set, share_before(whole_end))),
+          .committed = std::min(chosen_end, if_set(timeouts.total_is_set, whole_end))};
 }
 
 Course::Verdict Course::after(const Setback& setback, Time now, double jitter) {
@@ -170,7 +177,7 @@ Course::Verdict Course::next_target(Time now) {
     next = *std::exchange(bypassed_, std::nullopt);
     end_ = next + 1;
   }
-  if (now >= start_ + targets_[next].timeouts.total) return Verdict::give_up;
+  if (now >= total_end(next)) return Verdict::give_up;
   step_ = {.target = next, .cure = next == 0 ? Cure::none : Cure::fallback};
   target_start_ = now;
   fresh_target_ = true;

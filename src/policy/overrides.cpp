@@ -59,6 +59,11 @@ std::optional<Error> Overrides::read(std::string_view name, std::string_view val
   return std::nullopt;
 }
 
+std::optional<Duration> Overrides::patience() const {
+  if (!sdk_deadline_) return std::nullopt;
+  return *sdk_deadline_ - std::min<Duration>(*sdk_deadline_ / 10, std::chrono::seconds(1));
+}
+
 void Overrides::apply(config::Policy& policy, bool caller_streams) const {
   config::Timeouts& timeouts = policy.timeouts;
   if (total_) {
@@ -69,12 +74,10 @@ void Overrides::apply(config::Policy& policy, bool caller_streams) const {
     timeouts.attempt = *attempt_;
     timeouts.attempt_is_set = true;
   }
-  // An SDK's timeout bounds the wait for a stream to begin, not the stream: it must not shorten a chosen
-  // total, which does end streams.
-  if (sdk_deadline_ && *sdk_deadline_ <= timeouts.total && !(caller_streams && timeouts.total_is_set)) {
-    // A little early, so that the SDK gets Backstop's error and does not retry on a timeout of its own.
-    timeouts.total = *sdk_deadline_ - std::min<Duration>(*sdk_deadline_ / 10, std::chrono::seconds(1));
-    timeouts.total_is_set = !caller_streams;
+  // An SDK's timeout bounds the wait for a stream to begin, not the stream, so there the course heeds it.
+  if (sdk_deadline_ && *sdk_deadline_ <= timeouts.total && !caller_streams) {
+    timeouts.total = patience().value_or(timeouts.total);
+    timeouts.total_is_set = true;
   }
   if (attempts_ && *attempts_ < policy.attempts) policy.attempts = static_cast<int>(*attempts_);
   policy.validate = validate_.value_or(policy.validate);

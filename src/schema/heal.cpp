@@ -97,13 +97,16 @@ std::size_t end_of_brackets(std::string_view text, std::size_t open) {
   return nowhere;
 }
 
-// Brackets that belong to the prose: {name}, [a link], or a citation such as [1] within a line.
+// Brackets that belong to the prose: {name}, [a link], or a citation such as [1] or [2, 3] within a line.
 bool is_prose(std::string_view before, std::string_view span, std::string_view after) {
   const std::string_view inside = trim(span.substr(1, span.size() - 2));
   if (inside.empty() || inside.find_first_of("\"{[:") != nowhere || inside.starts_with('\'')) return false;
-  if (inside.find_first_not_of("0123456789") != nowhere) return !as_json(span);
+  const std::string_view line_after = trim(after.substr(0, after.find('\n')));
+  const bool mid_sentence = line_after.size() > 1 && !line_after.starts_with('`');
+  if (inside.find_first_not_of(mid_sentence ? "0123456789, " : "0123456789") != nowhere)
+    return !as_json(span);
   const std::string_view line_before = trim(before.substr(before.rfind('\n') + 1));
-  const bool alone = line_before.empty() && trim(after.substr(0, after.find('\n'))).empty();
+  const bool alone = line_before.empty() && line_after.empty();
   return !alone && !line_before.ends_with(':') && !line_before.starts_with("```");
 }
 

@@ -60,7 +60,9 @@ TEST(Junk, InsideA200IsUnavailable) {
   }
   EXPECT_TRUE(decode_stream(Id::openai_chat, "data: [DONE]\n\n").failure);
   EXPECT_TRUE(decode_stream(Id::gemini, "data: {\"cand\n\n").failure);
-  EXPECT_TRUE(decode_body(Id::openai_chat, R"({"choices":[{"index":4000000000,"message":{}}]})").failure);
+  EXPECT_TRUE(
+      decode_stream(Id::openai_chat, sse_of({R"({"choices":[{"index":4000000000,"finish_reason":"stop"}]})"}))
+          .failure);
 }
 
 TEST(StreamErrors, KeepTheirKind) {

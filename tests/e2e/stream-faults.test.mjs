@@ -304,7 +304,8 @@ describe("OpenAI-compatible servers", { concurrency: 3 }, () => {
       await sleep(1700);
       return written === before;
     });
-    assert.ok(blocked && written < count / 2, `the provider could write ${written} events`);
+    // The kernel's buffers can grow to tens of megabytes.
+    assert.ok(blocked && written < count - 100, `the provider could write ${written} events`);
     let wire = "";
     for await (const piece of reply.setEncoding("utf8")) wire += piece;
     assert.equal(wire.match(/"content":"\d+ "/g).length, count);

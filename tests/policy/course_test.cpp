@@ -94,6 +94,14 @@ TEST(Course, SavesAThirdOfTheTimeForTheFallback) {
   EXPECT_EQ(late.committed, start + 60s);
 }
 
+TEST(Course, TheCallersPatienceBoundsSilenceButNotAStream) {
+  const std::vector<config::Policy> targets(2, {.timeouts = {.total = 60s, .total_is_set = true}});
+  const Deadlines deadlines = Course(targets, start, false, 9s).deadlines(start);
+  EXPECT_EQ(deadlines.silent, start + 6s);
+  EXPECT_EQ(deadlines.streaming, start + 40s);
+  EXPECT_EQ(deadlines.committed, start + 60s);
+}
+
 TEST(Course, BuiltInLimitsNeverEndAStream) {
   const std::vector<config::Policy> targets(1);
   const Deadlines deadlines = Course(targets, start, false).deadlines(start);

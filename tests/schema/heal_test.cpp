@@ -38,6 +38,7 @@ TEST(Healing, NeverCompletesConvertsOrChooses) {
                                         "Sorry, I cannot.",
                                         "I found 3",
                                         "See [1] for more.",
+                                        "I cannot. See [1, 2] for more.",
                                         R"({"a":{"b":1},"c":)",
                                         R"([{"a":1},{"a":2})",
                                         R"(```json

@@ -44,6 +44,7 @@ struct ErrorReply {
   std::string message;
   std::string param;
   std::string attempts;  // a JSON array, or empty
+  std::string original;  // the body of a provider's error that is being returned, if in the caller's dialect
 };
 
 // Writes a stream for the caller, appending to `out`.

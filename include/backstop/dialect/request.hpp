@@ -35,6 +35,7 @@ struct RequestView {
   bool stream_as_array = false;  // Gemini without alt=sse
   bool wants_usage = true;       // false for an OpenAI chat stream without include_usage
   std::optional<std::int64_t> max_tokens;
+  std::int64_t choices = 1;
   Format format = Format::text;
   SchemaView response;
   std::vector<ToolView> tools;

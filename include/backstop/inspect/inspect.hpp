@@ -29,6 +29,7 @@ struct Expectation {
   bool callers_limit = false;    // the token limit in force is the caller's own
   bool needs_call = false;       // only its calls will be forwarded
   bool drop_signatures = false;  // they are bound to a prompt that the caller never wrote
+  bool translated = false;       // the caller speaks another dialect, and cannot resume a paused answer
   std::string nonce;
 
   LoopHints hints_for(const dialect::Part& part) const;

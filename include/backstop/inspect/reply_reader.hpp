@@ -1,5 +1,6 @@
 #pragma once
 
+#include <forward_list>
 #include <span>
 
 #include "backstop/dialect/dialect.hpp"
@@ -56,10 +57,18 @@ class ReplyReader {
     LoopDetector detector;
   };
 
+  // The high surrogate that ended the last delta.
+  struct HalfPair {
+    std::string escape;
+    std::size_t choice = 0;
+    std::size_t part = 0;
+  };
+
   std::optional<Failure> read_frames();
   std::optional<Failure> read_frame(Frame frame);
   std::optional<Failure> read_whole(std::string body);
   std::optional<Failure> end_stream();
+  void mend_pair(dialect::Event& event);
   void apply_events();
   std::optional<Failure> watch(const dialect::Event& event);
 
@@ -74,6 +83,8 @@ class ReplyReader {
   json::Document document_;
   bool has_body_ = false;
   std::vector<dialect::Event> events_;
+  HalfPair half_pair_;
+  std::forward_list<std::string> mended_;  // texts of `events_`
   dialect::Reply reply_;
   std::size_t earlier_parts_ = 0;  // from the responses that this one continues
   dialect::Usage earlier_usage_;

@@ -54,8 +54,10 @@ class Course {
     fail,     // an error
   };
 
-  // `targets`, one policy for each in the chain, must outlive the course.
-  Course(std::span<const config::Policy> targets, Time start, bool side_effects);
+  // `targets`, one policy for each in the chain, must outlive the course. `patience` shortens `total`
+  // for all but a stream that is making progress.
+  Course(std::span<const config::Policy> targets, Time start, bool side_effects,
+         std::optional<Duration> patience = {});
 
   const Step& step() const { return step_; }
   Deadlines deadlines(Time attempt_start) const;
@@ -71,8 +73,9 @@ class Course {
   const config::Policy& policy() const { return targets_[step_.target]; }
   bool has_later_target() const { return step_.target + 1 < end_; }
   bool may_repeat() const { return !side_effects_ || policy().replay; }
-  Time total_end() const { return start_ + policy().timeouts.total; }
-  Time share_end() const;
+  Time total_end(std::size_t target) const;
+  Time share_before(Time end) const;
+  Time share_end() const { return share_before(total_end(step_.target)); }
 
   std::optional<Step> free_resend(const Setback& setback) const;
   config::Reaction default_reaction(const Setback& setback) const;
@@ -84,6 +87,7 @@ class Course {
   std::size_t end_;
   Time start_;
   bool side_effects_;
+  Duration patience_;
 
   Step step_;
   Time target_start_;

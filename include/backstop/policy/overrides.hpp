@@ -16,6 +16,11 @@ class Overrides {
 
   void apply(config::Policy& policy, bool caller_streams) const;
 
+  // How long the caller's SDK waits for a reply to begin, if it has said so.
+  std::optional<Duration> sdk_deadline() const { return sdk_deadline_; }
+  // A little less, so that the SDK gets Backstop's error and does not retry on a timeout of its own.
+  std::optional<Duration> patience() const;
+
  private:
   std::optional<Duration> total_;
   std::optional<Duration> attempt_;

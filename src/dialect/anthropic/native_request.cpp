@@ -151,6 +151,9 @@ Result<RequestView> Dialect::view_request(json::Value body) const {
   if (const json::Value schema = format_of(body)["schema"]) {
     view.format = Format::schema;
     view.response = {schema, true};
+    // After a turn that paused at a built-in tool, the JSON is still to come whole.
+    const json::Value content = last["content"];
+    view.resumes &= !content.is_array() || content.at(content.size() - 1)["type"].str() == "text";
   }
   view_tools(body, view, faults);
   if (faults.first()) return *faults.first();

@@ -1,5 +1,6 @@
 #include "dialect/common/openai.hpp"
 
+#include "dialect/common/words.hpp"
 #include "dialect/common/writing.hpp"
 
 namespace backstop::dialect {
@@ -117,7 +118,14 @@ void write_openai_error(json::Writer& out, const ErrorReply& error) {
   out.key("type").string(
       name_in(types, error.status, error.status >= 500 ? "server_error" : "invalid_request_error"));
   error.param.empty() ? out.key("param").null() : out.key("param").string(error.param);
-  out.key("code").string(error.code);
+  // Agents act on codes such as context_length_exceeded, and on Azure's filter results.
+  json::Document original;
+  const json::Value own = original.parse(error.original) ? original.root()["error"] : json::Value();
+  out.key("code").string(first_known(own["code"].str(), error.code));
+  for (const json::Value member : own.is_object() ? own : json::Value()) {
+    if (!is_one_of(member.key(), {"message", "type", "param", "code", "attempts"}))
+      out.key(member.key()).compact(member);
+  }
   if (!error.attempts.empty()) out.key("attempts").raw(error.attempts);
   out.end_object();
 }

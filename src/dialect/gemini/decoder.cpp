@@ -29,7 +29,7 @@ class GeminiDecoder final : public BasicDecoder {
   };
 
   std::optional<Failure> decode_body(json::Value body) override {
-    if (auto failure = decode_frame({}, body)) return failure;
+    if (auto failure = read_chunk(body, true)) return failure;
     if (choices_.empty()) {
       // Feedback that explains a block without naming its reason.
       if (!body["promptFeedback"]["blockReasonMessage"]) return junk("has no candidates");
@@ -45,13 +45,17 @@ class GeminiDecoder final : public BasicDecoder {
   }
 
   std::optional<Failure> decode_frame(std::string_view /*name*/, json::Value data) override {
+    return read_chunk(data, false);
+  }
+
+  std::optional<Failure> read_chunk(json::Value data, bool whole) {
     if (choices_.empty()) emit_start(data["responseId"].str(), data["modelVersion"].str());
     // Vertex repeats the object without its counts until the last chunk.
     if (const Usage usage = usage_of(data["usageMetadata"]); usage.input + usage.output > 0)
       emit_usage(usage);
     std::size_t place = 0;
     for (const json::Value candidate : data["candidates"]) {
-      const auto index = choice_index(candidate["index"], place++);
+      const auto index = choice_index(whole ? json::Value() : candidate["index"], place++);
       if (!index) return junk("has a candidate with an impossible index");
       while (choices_.size() <= *index) choices_.push_back({.index = choices_.size()});
       read_candidate(candidate, choices_[*index]);

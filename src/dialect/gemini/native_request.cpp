@@ -43,9 +43,9 @@ void view_config(json::Value config, RequestView& view, Faults& faults) {
     view.format = schema.schema ? Format::schema : Format::json;
     view.response = schema;
   }
+  view.choices = field(config, "candidateCount").integer().value_or(1);
   // These are refused in a stream, or come in another form.
-  view.watchable = field(config, "candidateCount").integer().value_or(1) <= 1 &&
-                   !field(config, "responseLogprobs").is_true();
+  view.watchable = view.choices <= 1 && !field(config, "responseLogprobs").is_true();
   for (const json::Value modality : field(config, "responseModalities")) {
     view.watchable &= equals_ignoring_case(modality.str(), "text");
   }

@@ -89,7 +89,8 @@ class ChatDecoder final : public BasicDecoder {
     if (usage.is_object()) emit_usage(usage_of(usage));
     std::size_t place = 0;
     for (const json::Value choice : choices) {
-      const auto index = choice_index(choice["index"], place++);
+      // In a whole reply each item is a choice of its own, also where a server numbers them all 0.
+      const auto index = choice_index(whole ? json::Value() : choice["index"], place++);
       if (!index) return junk("has a choice with an impossible index");
       while (choices_.size() <= *index) choices_.push_back({.index = choices_.size()});
       State& state = choices_[*index];

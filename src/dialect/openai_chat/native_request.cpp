@@ -164,6 +164,8 @@ Result<RequestView> Dialect::view_request(json::Value body) const {
       if (member) view_openai_tool_choice(member, view);
     } else if (key == "response_format") {
       view_openai_format(member, view, faults);
+    } else if (key == "n") {
+      view.choices = member.integer().value_or(1);
     } else if (key == "audio") {
       view.watchable = !member;  // streamed audio has another encoding
     }
