@@ -152,9 +152,9 @@ class TreeBuilder {
     ondemand::object object;
     if (source.get_object().get(object)) return fail_to_open();
     for (auto next : object) {
-      ondemand::field field;
-      if (next_character() != '"' || std::move(next).get(field))
+      if (next_character() != '"' || next.error() != simdjson::SUCCESS)
         return fail("expected a quoted key and a colon");
+      ondemand::field& field = next.value_unsafe();
       const char* key_end = field.value().raw_json_token().data();
       while (*--key_end != '"') {
       }
@@ -182,11 +182,11 @@ class TreeBuilder {
     return true;
   }
 
-  // Filled in place: copying a node that was just written stalls the CPU.
+  // Filled in place and word by word: copying in one piece what was just written in several stalls the CPU.
   Node& add_node(std::string_view key) {
     if (nodes_.size() == nodes_.capacity()) grow();
     Node& node = nodes_.emplace_back();
-    node.key = key;
+    node.key = {key.data(), key.size()};
     return node;
   }
 
@@ -195,7 +195,7 @@ class TreeBuilder {
     const std::size_t read = static_cast<std::size_t>(at_ - document_.text_.data()) + 1;
     const std::size_t count = nodes_.size();
     const std::size_t promised = count * document_.text_.size() / read * 9 / 8;
-    nodes_.reserve(std::min(std::clamp(promised, count * 3 / 2, count * 32), max_values_));
+    nodes_.reserve(std::min(std::clamp(promised, count * 3 / 2, count * 64), max_values_));
   }
 
   bool fail_to_open() {
@@ -207,7 +207,7 @@ class TreeBuilder {
     if (at_ >= end_) return fail({});
     while (!token.empty() && is_space(token.back())) token.remove_suffix(1);
     Node& node = add_node(key);
-    node.raw = token;
+    node.raw = {token.data(), token.size()};
     if (token.size() >= 2 && token.front() == '"' && token.back() == '"') {
       node.type = Type::string;
       if (!unescape(token.substr(1, token.size() - 2), node.text)) return false;
@@ -225,10 +225,14 @@ class TreeBuilder {
   }
 
   bool unescape(std::string_view escaped, std::string_view& text) {
-    text = escaped;
+    text = {escaped.data(), escaped.size()};
     // One search serves all the strings before the next backslash.
-    if (backslash_ < escaped.data()) backslash_ = first_backslash(escaped.data());
-    if (backslash_ >= escaped.data() + escaped.size()) return true;
+    return backslash_ >= escaped.data() + escaped.size() || copy_unescaped(escaped, text);
+  }
+
+  bool copy_unescaped(std::string_view escaped, std::string_view& text) {
+    backslash_ = first_backslash(escaped.data() + escaped.size());
+
     if (unescaped_end_ == nullptr) prepare_unescaping();
     if (unescape_at(escaped.data(), text)) return true;
     const std::string patched = without_lone_surrogates(escaped) + '"' + std::string(padding, ' ');

@@ -17,7 +17,7 @@ using Block = unsigned char __attribute__((vector_size(16)));
 bool needs_escape(char c) { return static_cast<unsigned char>(c) < 0x20 || c == '"' || c == '\\'; }
 
 // How many of the block's bytes come before the first that needs an escape.
-std::size_t plain_bytes_in(const char* at) {
+inline std::size_t plain_bytes_in(const char* at) {
   static_assert(std::endian::native == std::endian::little);
   Block block;
   std::memcpy(&block, at, sizeof block);
