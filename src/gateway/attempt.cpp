@@ -130,7 +130,13 @@ void Attempt::on_head(int status, const net::Headers& headers) {
 }
 
 void Attempt::on_body(std::string_view bytes) {
-  received_ += bytes.size();
+  constexpr std::size_t negligible = 256 * 1024;
+  const std::size_t before = std::exchange(received_, received_ + bytes.size());
+  if (before / negligible != received_ / negligible) {
+    around_.owner.on_holding(bytes.size() + body_.size() + reader_.held_bytes() +
+                             (relay_ ? relay_->held_bytes() : 0));
+    if (!running_) return;
+  }
   if (const std::size_t limit = around_.job.setup().settings.limits.reply; received_ > limit) {
     fail_plainly(FailureKind::unavailable,
                  fmt::format("the reply is larger than the limit of {} bytes", limit));

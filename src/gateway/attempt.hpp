@@ -13,6 +13,7 @@ class AttemptOwner {
  public:
   virtual void on_output(Attempt& attempt) = 0;  // it is committed, and has written to the outlet's buffer
   virtual void on_finished(Attempt& attempt) = 0;
+  virtual void on_holding(std::size_t bytes) = 0;  // of a large reply; it may cancel the attempt
 
  protected:
   ~AttemptOwner() = default;

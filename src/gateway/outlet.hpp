@@ -13,6 +13,7 @@ class Outlet {
   void keep_alive_every(Duration interval, std::weak_ptr<void> owner);
   void abandon();  // the caller has gone
 
+  std::optional<Error> charge(std::size_t bytes) { return exchange_->charge(bytes); }
   bool abandoned() const { return exchange_ == nullptr; }
 
   // Events are written to buffer(), and leave with the next flush.

@@ -43,6 +43,7 @@ void Relay::on_frame(const Frame& frame, std::span<const Event> events, dialect:
     if (!options_.native) return;
     Held& held = held_.emplace_back(Held{std::string(frame.name), std::string(frame.data)});
     inspect::find_sites(events, frame.data, held.sites);
+    held_bytes_ += frame.data.size();
     return;
   }
   const bool catching_up = std::exchange(behind_, false) || !committed_;
@@ -112,6 +113,7 @@ void Relay::relay_held(inspect::Rewriter* rewriter) {
     relay({held.name, held.data});
   }
   held_.clear();
+  held_bytes_ = 0;
 }
 
 void Relay::note_sent(const dialect::Reply& reply, std::size_t choice, std::size_t part) {

@@ -20,6 +20,7 @@ class Relay final : public inspect::FrameSink {
 
   void on_frame(const Frame& frame, std::span<const dialect::Event> events, dialect::Reply& reply) override;
   bool committed() const { return committed_; }
+  std::size_t held_bytes() const { return held_bytes_; }
 
   // Whether the amendments leave alone what the caller already has.
   bool can_make(const std::vector<inspect::Amendment>& amendments, const dialect::Reply& reply) const;
@@ -61,6 +62,7 @@ class Relay final : public inspect::FrameSink {
   bool behind_ = false;   // some frame is waiting
   bool in_tail_ = false;  // all further frames wait
   std::vector<Held> held_;
+  std::size_t held_bytes_ = 0;
   std::vector<std::vector<Sent>> sent_;  // by choice and part
 };
 

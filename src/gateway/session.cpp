@@ -98,6 +98,18 @@ void Session::on_drained() {
   if (committed_ != nullptr) committed_->resume();
 }
 
+void Session::on_holding(std::size_t bytes) {
+  if (bytes <= charged_for_replies_) return;
+  const auto full = outlet_.charge(bytes - std::exchange(charged_for_replies_, bytes));
+  if (!full) return;
+  // No fault of the provider's, and no other attempt would find more room.
+  cancel_all_but(nullptr, Clock::now());
+  const std::string retry = job_.request.side_effects ? "x-should-retry: false\r\n" : "retry-after: 1\r\n";
+  outlet_.fail("x-backstop-outcome: failed\r\n" + retry, {503, "overloaded", full->message});
+  job_.record.rejected = "overloaded";
+  job_.log(503);
+}
+
 void Session::on_finished(Attempt& attempt) {
   const Time now = Clock::now();
   inspect::Finding& finding = attempt.finding();

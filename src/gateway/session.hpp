@@ -19,6 +19,7 @@ class Session final : public net::Responder,
   void on_drained() override;
   void on_output(Attempt& attempt) override;
   void on_finished(Attempt& attempt) override;
+  void on_holding(std::size_t bytes) override;
 
   void begin(net::Exchange& exchange);
   void make_attempt(Time now);
@@ -48,6 +49,7 @@ class Session final : public net::Responder,
   Attempt* committed_ = nullptr;  // whose text the caller has
   Attempt* usable_ = nullptr;     // the latest imperfect answer, for when nothing better comes
   std::optional<Verdict> ending_;
+  std::size_t charged_for_replies_ = 0;
 };
 
 }  // namespace backstop::gateway

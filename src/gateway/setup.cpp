@@ -56,6 +56,7 @@ void Setup::redact(std::string& text, std::string_view caller_key) const {
   };
   for (const std::string& secret : secrets) strike(secret);
   strike(caller_key);
+  strike(percent_encode(caller_key));
   for (const Upstream& upstream : upstreams) upstream.provider->redact(text);
 }
 

@@ -54,6 +54,14 @@ void ReplyReader::discard() {
   has_body_ = false;
 }
 
+std::size_t ReplyReader::held_bytes() const {
+  std::size_t bytes = whole_.size() + (frames_ ? frames_->pending() : 0);
+  for (const dialect::Choice& choice : reply_.choices) {
+    for (const dialect::Part& part : choice.parts) bytes += part.text.size();
+  }
+  return bytes;
+}
+
 void ReplyReader::begin(std::string_view content_type) {
   const dialect::ProviderDialect& wire = dialect::provider_dialect(options_.dialect);
   decoder_ = wire.make_decoder();

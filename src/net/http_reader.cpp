@@ -13,6 +13,19 @@ namespace backstop::net {
 
 namespace http = boost::beast::http;
 
+namespace {
+
+// A client that has been through a proxy may name the whole URL. Its host says nothing about where a call
+// goes.
+std::string_view without_origin(std::string_view target) {
+  constexpr std::string_view scheme = "http://";
+  if (!target.starts_with(scheme)) return target;
+  const std::size_t path = target.find_first_of("/?", scheme.size());
+  return path == std::string_view::npos ? "/" : target.substr(path);
+}
+
+}  // namespace
+
 template <bool is_request>
 class HttpReader::Parser final : public http::basic_parser<is_request> {
  public:
@@ -27,7 +40,7 @@ class HttpReader::Parser final : public http::basic_parser<is_request> {
 
   void on_request_impl(http::verb, Text method, Text target, int version, Code&) override {
     reader_.message_->method = std::string_view(method);
-    reader_.message_->target = std::string_view(target);
+    reader_.message_->target = without_origin(target);
     reader_.head_.http11 = version >= 11;
   }
   void on_response_impl(int status, Text, int, Code&) override { reader_.head_.status = status; }

@@ -145,6 +145,14 @@ test("pipelined requests are answered in order", async (t) => {
   assert.equal(await caller.end(), "");
 });
 
+test("a request may name its whole URL", async (t) => {
+  const { proxy } = await startEcho(t);
+  assert.equal(
+    await answerOf(exchange(proxy, requestText(proxy.url + chatPath, chatBody("Hello")))),
+    "Hello",
+  );
+});
+
 test("HTTP/1.0 gets no chunks, and keeps its connection only if it asks", async (t) => {
   const { proxy } = await startEcho(t);
   const old = { version: "1.0" };

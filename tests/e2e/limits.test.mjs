@@ -243,6 +243,27 @@ test("a tight ulimit -v gets fewer threads, and a large body fits", { skip: sani
     assert.equal((await exchange(proxy, requestText(chatPath, bodyOf(16 * megabyte)))).status, 200);
 });
 
+test("bytes in flight: replies that are held count too, and those that are relayed do not", async (t) => {
+  const config = { limits: { bytes_in_flight: "8MB" }, defaults: { loop_detection: false } };
+  const { proxy, mock } = await startEcho(t, config, capped(256));
+  // These never end, so only one can stay.
+  mock.handler = (_, response) => response.writeHead(200).write(`{"a":"${"x".repeat(5 * megabyte)}`);
+  const callers = await Promise.all(Array.from({ length: 6 }, () => connect(proxy, { t })));
+  for (const caller of callers) caller.send(requestText(chatPath, chatBody("Hello")));
+  const refused = () => callers.filter(({ received }) => received !== "");
+  await waitFor(() => refused().length >= callers.length - 1);
+  assertRefused(await refused()[0].reply(), 503, /in flight/);
+  assert.equal(mock.requests.length, callers.length);
+  for (const caller of callers) caller.socket.destroy();
+
+  const piece = "x".repeat(64 * 1024);
+  mock.handler = (_, response) => {
+    beginStream(response);
+    response.end(sse(chatChunk({ content: piece })).repeat(200) + sse(chatChunk({}, "stop")) + sse("[DONE]"));
+  };
+  assert.equal((await say(proxy, "Hello", { stream: true })).length, 200 * piece.length);
+});
+
 test("bytes in flight: the parsed form of a body counts too", async (t) => {
   const { proxy, mock } = await startEcho(t, { limits: { bytes_in_flight: "64MB", drain: 0 } }, capped(384));
   mock.handler = () => {};

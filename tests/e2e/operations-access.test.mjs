@@ -279,6 +279,16 @@ describe("a key that the provider echoes", () => {
     const mock = await startModels({ m: refuse(400, `Bad ?key=${encodeURIComponent(api_key)}`) }, { t });
     const proxy = await startBackstop({ providers: { p: { ...mock.provider, api_key } } }, { t });
     assert.match((await ask(proxy, "p/m")).text, /Bad \?key=\[redacted\]/);
+
+    const passing = await startBackstop(
+      { providers: { p: { ...mock.provider, api_key: "passthrough" } } },
+      { t },
+    );
+    const body = { model: "p/m", messages: [{ role: "user", content: "Hello" }] };
+    const reply = await passing.post("/v1/chat/completions", body, {
+      headers: { authorization: `Bearer ${api_key}` },
+    });
+    assert.match(await reply.text(), /Bad \?key=\[redacted\]/);
   });
 
   const keyOf = (request) => request.headers.authorization.slice("Bearer ".length);

@@ -107,7 +107,10 @@ async function startProvider(t, open) {
     });
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
-  t.after(() => server.close().closeAllConnections());
+  t.after(() => {
+    server.close();
+    server.closeAllConnections();
+  });
   return server;
 }
 

@@ -40,6 +40,7 @@ class ReplyReader {
   void expect_more();  // another response will continue this reply
   void discard();      // frees what was read
 
+  std::size_t held_bytes() const;  // linear in the number of parts
   bool streaming() const { return frames_ != nullptr; }
   bool progressed() { return std::exchange(progressed_, false); }  // since last asked
   // A model may think for long before output, between blocks and inside a call, but not in mid-sentence.
