@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <span>
 
-#include "backstop/core/buffer.hpp"
 #include "backstop/core/json_writer.hpp"
 
 namespace backstop::json {
@@ -18,9 +17,28 @@ class Splice::Printer {
     std::ranges::sort(sorted_, {}, [](const Edit* edit) { return std::pair(edit->value.node(), edit); });
   }
 
+  // Picks the value to leave out, and gives its size.
+  std::size_t borrow_from(Value root, Loan& loan) {
+    constexpr std::size_t worth_a_loan = 8 * 1024;
+    const std::size_t least = std::max(worth_a_loan, root.raw().size() / 2);
+    for (Value value = root; value.raw().size() >= least;) {
+      if (edits_in(value, value.node()->span).empty()) {
+        borrowed_ = value;
+        loan_ = &loan;
+        return value.raw().size();
+      }
+      const auto large =
+          std::ranges::find_if(value, [&](Value child) { return child.raw().size() >= least; });
+      value = large == value.end() ? Value() : *large;
+    }
+    return 0;
+  }
+
   void print(Value value) {
     if (const Edit* replacement = last_edit(value, Action::replace)) {
       out_ += replacement->json;
+    } else if (value.node() == borrowed_.node()) {
+      *loan_ = {out_.size(), value.raw()};
     } else if (edits_in(value, value.node()->span).empty()) {
       out_ += value.raw();
     } else {
@@ -73,6 +91,8 @@ class Splice::Printer {
 
   std::vector<const Edit*> sorted_;
   std::string& out_;
+  Value borrowed_;
+  Loan* loan_ = nullptr;
 };
 
 void Splice::replace(Value value, std::string json) {
@@ -103,11 +123,14 @@ void Splice::prepend(Value array, std::string json) {
   if (array.is_array()) edits_.push_back({array, Action::prepend, std::move(json)});
 }
 
-void Splice::write(Value root, std::string& out) const {
-  std::size_t size = out.size() + root.raw().size();
+void Splice::write(Value root, std::string& out, Loan* loan) const {
+  if (!root.exists()) return;
+  Printer printer(edits_, out);
+  std::size_t size =
+      out.size() + root.raw().size() - (loan != nullptr ? printer.borrow_from(root, *loan) : 0);
   for (const Edit& edit : edits_) size += edit.json.size() + 1;
   make_room(out, size);
-  Printer(edits_, out).print(root);
+  printer.print(root);
 }
 
 std::string Splice::apply(Value root) const {

@@ -26,7 +26,7 @@ Result<std::string> generation_for(const Endpoint& endpoint, json::Value request
   const Changes changes{.model = target.model, .quirks = target.quirks};
   if (endpoint.dialect == target.dialect) {
     std::string body;
-    caller.edit_request(*view, changes, body);
+    caller.edit_request(*view, changes, body, nullptr);
     return body;
   }
   const auto conversation = caller.read_conversation(*view);

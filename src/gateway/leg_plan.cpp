@@ -130,7 +130,9 @@ Result<dialect::AuxiliaryCall> Leg::body_for(const Plan& plan) const {
     return dialect::write_auxiliary_call(job_.caller.endpoint, job_.request.body, auxiliary_target(plan));
   dialect::AuxiliaryCall call;
   if (native()) {
-    job_.dialect().edit_request(job_.request, plan.changes, call.body);
+    // What a socket does not take at once is copied on the loop's thread, which is too slow for a huge body.
+    const bool may_borrow = job_.document.text().size() < net::Loop::most_bytes_inline;
+    job_.dialect().edit_request(job_.request, plan.changes, call.body, may_borrow ? &call.loan : nullptr);
     return call;
   }
   const auto& conversation = job_.conversation();
@@ -159,6 +161,7 @@ Result<net::Outgoing> Leg::address(const Plan& plan, dialect::AuxiliaryCall call
                                       plan.changes.stream, call.verb, plan.key, caller_key},
                                      std::move(call.body));
   if (outgoing) {
+    outgoing->loan = call.loan;  // only Bedrock signs a body, and no caller speaks its dialect
     outgoing->connect_timeout = policy().timeouts.connect;
     outgoing->may_resend = !job_.request.side_effects || policy().replay;
   }

@@ -98,12 +98,14 @@ class ClientConnection final : public Wire {
         .append("\r\n");
     head_ += request.headers;
     const auto& large_body = call_->large_body_;
-    const std::size_t length = large_body ? large_body->size() : request.body.size();
+    const std::size_t length =
+        large_body ? large_body->size() : request.body.size() + request.loan.bytes.size();
     if (length > 0 || request.method != "GET") {
       head_.append("Content-Length: ").append(fmt::format_int(length).c_str()).append("\r\n");
     }
     head_ += "\r\n";
-    send({head_, request.body});
+    const std::string_view body = request.body;
+    send({head_, body.substr(0, request.loan.place), request.loan.bytes, body.substr(request.loan.place)});
     if (large_body) send_shared(large_body);
   }
 
@@ -220,7 +222,7 @@ std::string Origin::authority() const {
 void Call::start(Loop& loop, Outgoing request, std::weak_ptr<CallListener> listener) {
   cancel();
   request_ = std::move(request);
-  if (request_.body.size() > Loop::most_bytes_inline)
+  if (request_.body.size() > Loop::most_bytes_inline && request_.loan.bytes.empty())
     large_body_ = std::make_shared<std::string>(std::exchange(request_.body, {}));
   listener_ = std::move(listener);
   ClientConnection::carry(*this, loop, pool_for(loop, request_.origin), request_.may_resend);
@@ -233,6 +235,7 @@ void Call::cancel() {
 
 void Call::free_body() {
   std::string().swap(request_.body);
+  request_.loan = {};
   large_body_.reset();
 }
 

@@ -144,5 +144,27 @@ TEST(JsonSplice, ErasesAnySubsetOfMembers) {
   }
 }
 
+TEST(JsonSplice, BorrowsALongValueThatNoEditTouches) {
+  const std::string long_text = quote(std::string(20'000, 'x'));
+  Document document;
+  const Value root = *document.parse(R"({"a":1,"turns":[2,)" + long_text + R"(],"z":3})");
+  const auto borrowed_with = [&](const Splice& splice) {
+    std::string out = "before";
+    Loan loan;
+    splice.write(root, out, &loan);
+    EXPECT_EQ(out.insert(loan.place, loan.bytes), "before" + splice.apply(root));
+    return loan.bytes;
+  };
+  Splice splice;
+  EXPECT_EQ(borrowed_with(splice), root.raw());
+  splice.set(root, "a", "100");
+  splice.set(root, "new", "4");
+  EXPECT_EQ(borrowed_with(splice), root["turns"].raw());
+  splice.prepend(root["turns"], "5");
+  EXPECT_EQ(borrowed_with(splice), long_text);
+  splice.erase(root["turns"]);
+  EXPECT_EQ(borrowed_with(splice), "");
+}
+
 }  // namespace
 }  // namespace backstop::json

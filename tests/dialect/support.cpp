@@ -55,7 +55,7 @@ Call::Call(Id caller, std::string_view body) : dialect(caller), document(testing
 std::string Call::edited(Changes changes) const {
   if (changes.model.empty()) changes.model = view.model;
   std::string out;
-  caller_dialect(dialect).edit_request(view, changes, out);
+  caller_dialect(dialect).edit_request(view, changes, out, nullptr);
   return out;
 }
 

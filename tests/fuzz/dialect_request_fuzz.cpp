@@ -55,7 +55,7 @@ void try_request(Id caller, unsigned bits, std::string_view text) {
   if (!request) return;
   const Changes changes = changes_for(bits, *request);
   std::string edited;
-  caller_dialect(caller).edit_request(*request, changes, edited);
+  caller_dialect(caller).edit_request(*request, changes, edited, nullptr);
   require_json_request(caller, edited, false);
 
   const auto conversation = caller_dialect(caller).read_conversation(*request);

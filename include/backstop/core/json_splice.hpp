@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "backstop/core/buffer.hpp"
 #include "backstop/core/json.hpp"
 
 namespace backstop::json {
@@ -20,8 +21,8 @@ class Splice {
 
   bool empty() const { return edits_.empty(); }
 
-  // Appends `root`, edited, to `out`.
-  void write(Value root, std::string& out) const;
+  // Appends `root`, edited, to `out`. Given a `loan`, it leaves out an untouched value that is most of it.
+  void write(Value root, std::string& out, Loan* loan = nullptr) const;
   std::string apply(Value root) const;
 
  private:

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "backstop/core/buffer.hpp"
 #include "backstop/core/failure.hpp"
 #include "backstop/core/frames.hpp"
 #include "backstop/core/json.hpp"
@@ -85,7 +86,9 @@ class CallerDialect : public ProviderDialect {
   // sets them.
   virtual Result<RequestView> view_request(json::Value body) const = 0;
   // Appends the caller's bytes with `changes` spliced in, for a provider of the same dialect.
-  virtual void edit_request(const RequestView& request, const Changes& changes, std::string& out) const = 0;
+  // `loan` is as for json::Splice::write.
+  virtual void edit_request(const RequestView& request, const Changes& changes, std::string& out,
+                            Loan* loan) const = 0;
   // An error says what in the request exists only in this dialect.
   virtual Result<Conversation> read_conversation(const RequestView& request) const = 0;
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "backstop/core/buffer.hpp"
 #include "backstop/core/json.hpp"
 #include "backstop/core/result.hpp"
 #include "backstop/dialect/quirks.hpp"
@@ -40,6 +41,7 @@ std::string write_models(const Endpoint& endpoint, std::span<const std::string> 
 struct AuxiliaryCall {
   std::string body;
   std::string verb;  // Gemini and Vertex
+  Loan loan;         // of `body`, from the caller's request
 };
 struct AuxiliaryTarget {
   Id dialect = Id::openai_chat;

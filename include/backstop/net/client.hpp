@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "backstop/core/buffer.hpp"
 #include "backstop/core/result.hpp"
 #include "backstop/net/headers.hpp"
 #include "backstop/net/loop.hpp"
@@ -40,6 +41,7 @@ struct Outgoing {
   std::string target;
   std::string headers;  // lines made with append_header; Host and Content-Length are added here
   std::string body;
+  Loan loan;  // of `body`; its bytes must outlive the call
   Duration connect_timeout = std::chrono::seconds(5);
   // A request that meets a dead pooled connection is sent again on a new one. One that must not arrive twice
   // takes a new connection from the start.

@@ -160,14 +160,15 @@ Result<RequestView> Dialect::view_request(json::Value body) const {
   return view;
 }
 
-void Dialect::edit_request(const RequestView& request, const Changes& changes, std::string& out) const {
+void Dialect::edit_request(const RequestView& request, const Changes& changes, std::string& out,
+                           Loan* loan) const {
   json::Splice splice;
   edit_model_and_stream(request, changes, splice);
   edit_limit_and_thinking(request, changes, scrub_history(request.body["messages"], changes.quirks, splice),
                           splice);
   edit_format(request, changes, splice);
   edit_tools(request, changes, "input_schema", splice);
-  write_edited(request.body, splice, changes, {instruct, add_message, add_nonce}, out);
+  write_edited(request.body, splice, changes, {instruct, add_message, add_nonce}, out, loan);
 }
 
 }  // namespace backstop::dialect::anthropic

@@ -6,9 +6,9 @@
 namespace backstop::dialect {
 
 void write_edited(json::Value body, const json::Splice& splice, const Changes& changes,
-                  const PromptEdits& edits, std::string& out) {
+                  const PromptEdits& edits, std::string& out, Loan* loan) {
   if (changes.instruction.empty() && !changes.repair && changes.nonce.empty()) {
-    splice.write(body, out);
+    splice.write(body, out, loan);
     return;
   }
   // These edits can fall on the same text, so each gets a pass of its own.

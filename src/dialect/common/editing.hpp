@@ -18,7 +18,7 @@ struct PromptEdits {
 
 // Appends `body` with `splice` applied, and then the instruction, the repair turn and the nonce.
 void write_edited(json::Value body, const json::Splice& splice, const Changes& changes,
-                  const PromptEdits& edits, std::string& out);
+                  const PromptEdits& edits, std::string& out, Loan* loan);
 
 // Sets `model` and `stream` where they differ from the caller's.
 void edit_model_and_stream(const RequestView& request, const Changes& changes, json::Splice& splice);

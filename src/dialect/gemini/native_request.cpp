@@ -229,7 +229,8 @@ Result<RequestView> Dialect::view_request(json::Value body) const {
   return view;
 }
 
-void Dialect::edit_request(const RequestView& request, const Changes& changes, std::string& out) const {
+void Dialect::edit_request(const RequestView& request, const Changes& changes, std::string& out,
+                           Loan* loan) const {
   json::Splice splice;
   // The path names the model, and a body that names another is refused.
   if (changes.model != request.model) splice.erase(request.body["model"]);
@@ -241,7 +242,7 @@ void Dialect::edit_request(const RequestView& request, const Changes& changes, s
     set_field(splice, request.body, "continuationToken", json::quote(changes.continuation));
   }
   scrub_history(request.body["contents"], changes.quirks, splice);
-  write_edited(request.body, splice, changes, {instruct, add_turn, add_nonce}, out);
+  write_edited(request.body, splice, changes, {instruct, add_turn, add_nonce}, out, loan);
 }
 
 }  // namespace backstop::dialect::gemini

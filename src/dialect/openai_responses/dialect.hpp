@@ -14,7 +14,8 @@ inline bool ends_stream(std::string_view event) {
 class Dialect final : public CallerDialect {
  public:
   Result<RequestView> view_request(json::Value body) const override;
-  void edit_request(const RequestView& request, const Changes& changes, std::string& out) const override;
+  void edit_request(const RequestView& request, const Changes& changes, std::string& out,
+                    Loan* loan) const override;
   Result<Conversation> read_conversation(const RequestView& request) const override;
   Result<std::string> write_request(const Conversation& conversation, const Changes& changes) const override;
   std::unique_ptr<Decoder> make_decoder() const override;

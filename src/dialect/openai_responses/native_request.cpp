@@ -149,7 +149,8 @@ Result<RequestView> Dialect::view_request(json::Value body) const {
   return view;
 }
 
-void Dialect::edit_request(const RequestView& request, const Changes& changes, std::string& out) const {
+void Dialect::edit_request(const RequestView& request, const Changes& changes, std::string& out,
+                           Loan* loan) const {
   json::Splice splice;
   edit_model_and_stream(request, changes, splice);
   if (request.stream && !changes.stream) splice.erase(request.body["stream_options"]);
@@ -159,7 +160,7 @@ void Dialect::edit_request(const RequestView& request, const Changes& changes, s
   edit_format(request, changes, splice);
   edit_tools(request, changes, "parameters", splice);
   scrub_history(request.body["input"], changes.quirks, splice);
-  write_edited(request.body, splice, changes, {instruct, add_turn, add_nonce}, out);
+  write_edited(request.body, splice, changes, {instruct, add_turn, add_nonce}, out, loan);
 }
 
 }  // namespace backstop::dialect::openai_responses

@@ -70,8 +70,8 @@ export async function footprint() {
   for (const secure of [false, true]) {
     const provider = await startProvider({ text: prose(2000), paceMs: 1000, secure });
     const backstop = await startBackstop(provider.config);
-    // They open over a minute, since the provider shares its core with wrk.
-    const lua = "function delay() return math.random(0, 60000) end";
+    // They open over most of a minute, since the provider shares its core with wrk.
+    const lua = "function delay() return math.random(0, 55000) end";
     const running = load(
       backstop,
       { path, body: { ...chat("chat", 1024), stream: true }, connections, lua },
