@@ -63,10 +63,11 @@ class Dialer : public std::enable_shared_from_this<Dialer> {
     return {shared_from_this(), failure, std::move(next)};
   }
 
-  void fail(std::string_view what, error_code error) {
+  void fail(Error error) {
     pool_.addresses_expire = {};
-    done_(Error{fmt::format("{}: {}", what, error.message())});
+    done_(std::move(error));
   }
+  void fail(std::string_view what, error_code error) { fail({fmt::format("{}: {}", what, error.message())}); }
 
   void connect(std::vector<Tcp::endpoint> addresses) {
     // If these never answer, the next connection starts with another.
@@ -137,7 +138,7 @@ class Dialer : public std::enable_shared_from_this<Dialer> {
     Tls::Record room;
     const auto early = tls_->decrypt(heard, room, outgoing_);
     if (!early || !early->empty()) {
-      done_(early ? Error{"the provider spoke before it was asked"} : early.error());
+      fail(early ? Error{"the provider spoke before it was asked"} : early.error());
       return;
     }
     asio::async_write(wire_->socket(), asio::buffer(outgoing_),

@@ -89,7 +89,6 @@ const BIO_METHOD* Tls::transport() {
 }
 
 Result<std::string_view> Tls::decrypt(std::string_view& input, Record& room, std::string& output) {
-  if (input.empty() && established_) return std::string_view();
   input_ = input;
   output_ = &output;
   ERR_clear_error();  // SSL_get_error would take another call's for this one's
