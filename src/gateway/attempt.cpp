@@ -53,8 +53,11 @@ void Attempt::start(const std::shared_ptr<void>& keeper) {
 }
 
 void Attempt::send() {
+  const std::size_t size = around_.job.document.text().size();
+  // What a socket does not take of a loan is copied on the loop's thread, which is too slow for a huge body.
+  const bool may_borrow = size < net::Loop::most_bytes_inline;
   around_.loop.work_on(
-      around_.job.document.text().size(), self_, [this] { written_ = leg_->body_for(plan_); },
+      size, self_, [this, may_borrow] { written_ = leg_->body_for(plan_, may_borrow); },
       [this] { send_written(); });
 }
 

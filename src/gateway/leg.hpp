@@ -39,8 +39,8 @@ class Leg {
   // `calls_only`: the caller already has the text.
   Plan plan(const policy::Step& step, const std::optional<dialect::Changes::Repair>& repair, bool calls_only,
             Time now);
-  // An error says why this target cannot honour the request.
-  Result<dialect::AuxiliaryCall> body_for(const Plan& plan) const;  // on any thread
+  // An error says why this target cannot honour the request. Unless it `may_borrow`, the body is whole.
+  Result<dialect::AuxiliaryCall> body_for(const Plan& plan, bool may_borrow = false) const;  // on any thread
   Result<net::Outgoing> address(const Plan& plan, dialect::AuxiliaryCall call) const;
 
   void on_answer();  // the target is alive, and took the request

@@ -24,10 +24,11 @@ void Leg::on_answer() {
 
 void Leg::learn(const Plan& plan, Failure& failure, policy::Setback& setback, Time now) {
   if (job_.generates()) {
+    std::optional<Result<dialect::AuxiliaryCall>> sent;  // written again on first need
     const auto alters_request = [&](const dialect::Quirks& quirks) {
       Plan other = plan;
       other.changes.quirks = quirks;
-      const auto before = body_for(plan);
+      const auto& before = sent ? *sent : sent.emplace(body_for(plan));
       const auto after = body_for(other);
       return before && after && before->body != after->body;
     };

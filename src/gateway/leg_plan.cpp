@@ -125,13 +125,11 @@ void Leg::plan_stream(Plan& plan) const {
               !plan.expectation.needs_call;
 }
 
-Result<dialect::AuxiliaryCall> Leg::body_for(const Plan& plan) const {
+Result<dialect::AuxiliaryCall> Leg::body_for(const Plan& plan, bool may_borrow) const {
   if (!job_.generates())
     return dialect::write_auxiliary_call(job_.caller.endpoint, job_.request.body, auxiliary_target(plan));
   dialect::AuxiliaryCall call;
   if (native()) {
-    // What a socket does not take at once is copied on the loop's thread, which is too slow for a huge body.
-    const bool may_borrow = job_.document.text().size() < net::Loop::most_bytes_inline;
     job_.dialect().edit_request(job_.request, plan.changes, call.body, may_borrow ? &call.loan : nullptr);
     return call;
   }
