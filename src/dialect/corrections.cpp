@@ -221,19 +221,14 @@ std::optional<Correction> correction_for(const Failure& failure, const RequestVi
   const bool has_no_stream = failure.status == 501 && contains(said, "stream") && !contains(said, "upstream");
   const bool blames_our_stream =
       failure.kind == FailureKind::bad_request && failure.param == "stream" && !request.stream;
-  if (sent.stream && (may_not_stream || has_no_stream)) {
-    Correction correction{sent.quirks, true};
-    correction.quirks.cannot_stream = true;
-    if (is_news(correction)) return correction;
-  }
+  Correction unstreamed{sent.quirks, true};
+  unstreamed.quirks.cannot_stream = true;
+  if (sent.stream && (may_not_stream || has_no_stream) && is_news(unstreamed)) return unstreamed;
   const bool refused = failure.kind == FailureKind::bad_request;
   if (refused) {
     if (auto found = respelled_limit(said, sent.quirks); is_news(found)) return found;
     if (auto found = without_feature(said, request, sent, translated); is_news(found)) return found;
-    if (Correction whole{sent.quirks, true}; blames_our_stream && sent.stream) {
-      whole.quirks.cannot_stream = true;
-      return whole;
-    }
+    if (sent.stream && blames_our_stream) return unstreamed;
     if (auto found = with_history_mended(said, sent.quirks);
         is_news(found) && alters_request(found->quirks)) {
       return found;

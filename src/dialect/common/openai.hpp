@@ -1,11 +1,10 @@
 #pragma once
 
+#include <span>
 #include <string>
 
-#include <span>
 #include "backstop/core/json_writer.hpp"
 #include "backstop/dialect/dialect.hpp"
-
 #include "dialect/common/prompt.hpp"
 #include "dialect/common/reading.hpp"
 

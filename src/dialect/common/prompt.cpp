@@ -1,8 +1,7 @@
 #include "dialect/common/prompt.hpp"
 
-#include "dialect/common/reading.hpp"
-
 #include "backstop/core/buffer.hpp"
+#include "dialect/common/reading.hpp"
 
 namespace backstop::dialect {
 namespace {
