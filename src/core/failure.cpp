@@ -21,15 +21,15 @@ std::string_view name_of(FailureClass failure_class) {
 }
 
 std::string_view name_of(Outcome outcome) {
-  static constexpr std::array<std::string_view, outcome_count> names{"first_try", "healed",   "retried",
-                                                                     "repaired",  "fallback", "failed"};
+  static constexpr std::array<std::string_view, outcome_count> names{
+      "first_try", "healed", "retried", "repaired", "fallback", "resumed", "split", "failed"};
   return names.at(static_cast<std::size_t>(outcome));
 }
 
 std::string_view name_of(Cure cure) {
   static constexpr std::array<std::string_view, cure_count> names{
-      "none",           "retry",      "nonce",     "raise_limit", "repair",
-      "plainer_schema", "correction", "other_key", "fallback",    "hedge"};
+      "none",       "retry",     "nonce",    "raise_limit", "repair", "plainer_schema",
+      "correction", "other_key", "fallback", "resume",      "split",  "hedge"};
   return names.at(static_cast<std::size_t>(cure));
 }
 

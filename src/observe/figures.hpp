@@ -19,6 +19,8 @@ enum class Ending : std::size_t {
   retried,
   repaired,
   fallback,
+  resumed,
+  split,
   failed,
   abandoned,
   rejected

@@ -35,7 +35,7 @@ inline constexpr std::size_t failure_kind_count = static_cast<std::size_t>(Failu
 enum class FailureClass { transport, schema, other };
 
 // How a request ended.
-enum class Outcome { first_try, healed, retried, repaired, fallback, failed };
+enum class Outcome { first_try, healed, retried, repaired, fallback, resumed, split, failed };
 inline constexpr std::size_t outcome_count = static_cast<std::size_t>(Outcome::failed) + 1;
 
 // What set an attempt apart from the one before it.
@@ -49,6 +49,8 @@ enum class Cure {
   correction,
   other_key,
   fallback,
+  resume,
+  split,
   hedge
 };
 inline constexpr std::size_t cure_count = static_cast<std::size_t>(Cure::hedge) + 1;
@@ -63,6 +65,7 @@ struct Failure {
   std::string param;  // the request field that the provider blamed
   std::optional<Duration> retry_after;
   bool never_sent = false;  // no byte of the request left Backstop
+  bool about_key = false;   // a verdict on the key or its account, which any request would get
 };
 
 std::string_view name_of(FailureKind kind);
