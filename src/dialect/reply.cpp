@@ -25,6 +25,7 @@ void Reply::apply(const Event& event) {
       Part& part = grown_to(grown_to(choices, event.choice).parts, event.part);
       part.kind = event.part_kind;
       part.text += event.text;
+      if (part.kind != PartKind::media && part.kind != PartKind::opaque) output_bytes += event.text.size();
       set_if_known(part.id, event.id);
       set_if_known(part.name, event.name);
       set_if_known(part.signature, event.signature);

@@ -39,11 +39,16 @@ enum class Finish {
 };
 
 struct Usage {
-  std::int64_t input = 0;   // cached tokens included
+  std::int64_t input = 0;   // cache reads and writes included
   std::int64_t output = 0;  // reasoning included
   std::int64_t cached = 0;
   std::int64_t cache_written = 0;
   std::int64_t reasoning = 0;
+  std::int64_t cache_written_1h = 0;  // the share of `cache_written` that is kept for an hour
+  bool input_reported = false;
+  // `output` is the provider's count of all the output seen. Otherwise it is a lower bound, as where a stream
+  // was cut off, and Reply::output_bytes allows an estimate.
+  bool output_reported = false;
 };
 
 // One step of a reply. A whole body and a stream both decode to these. The views last until the decoder or
@@ -97,7 +102,11 @@ struct Reply {
   std::string model;
   std::vector<Choice> choices;
   Usage usage;
-  bool ended = false;  // an `end` event came
+  std::size_t output_bytes = 0;  // of the text, reasoning and arguments that the model wrote
+  bool ended = false;            // an `end` event came
+  // It was normalized in a way that cannot be amended in place: the provider's own bytes must not reach the
+  // caller, who gets a reply written from this model.
+  bool rewritten = false;
 
   void apply(const Event& event);
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
@@ -19,6 +20,13 @@ struct SchemaPair {
   const schema::Cleaned* sent = nullptr;
 };
 
+// When a stream that repeats itself is cut off.
+enum class LoopCut {
+  early,        // as soon as it looks like a loop, since the attempt can be retried
+  if_hopeless,  // only if it cannot end well, since this is the target's last attempt
+  live,         // if hopeless, or after 64,000 characters of repetition, since the caller is reading it
+};
+
 // What one attempt's reply is held to.
 struct Expectation {
   const dialect::RequestView* request = nullptr;
@@ -31,6 +39,11 @@ struct Expectation {
   bool drop_signatures = false;  // they are bound to a prompt that the caller never wrote
   bool translated = false;       // the caller speaks another dialect, and cannot resume a paused answer
   std::string nonce;
+  LoopCut loop_cut = LoopCut::early;
+  // Output tokens at which a stream gets the loop test of a reply at its limit. If it is no loop, it runs on.
+  std::optional<std::int64_t> checkpoint;
+  // Output tokens at which Backstop itself ends a stream, because the provider was sent no limit.
+  std::optional<std::int64_t> enforced_limit;
 
   LoopHints hints_for(const dialect::Part& part) const;
 };
