@@ -73,11 +73,11 @@ std::string describe_policy(const Policy& policy) {
 std::string describe_route(const Route& route, const Settings& settings) {
   std::string text = fmt::format("route {}\n", route.name);
   for (std::size_t place = 0; place < route.chain.size(); ++place) {
-    const Step& step = route.chain[place];
-    if (step.size() > 1) text += fmt::format("  {}. a group, in an order drawn by weight\n", place + 1);
-    for (const Target& target : step) {
-      text +=
-          step.size() > 1 ? fmt::format("     weight {}: ", target.weight) : fmt::format("  {}. ", place + 1);
+    const TargetGroup& group = route.chain[place];
+    if (group.size() > 1) text += fmt::format("  {}. a group, in an order drawn by weight\n", place + 1);
+    for (const Target& target : group) {
+      text += group.size() > 1 ? fmt::format("     weight {}: ", target.weight)
+                               : fmt::format("  {}. ", place + 1);
       text += fmt::format("{}/{}  ({})\n", settings.providers[target.provider].name, target.model,
                           describe_policy(target.policy));
     }

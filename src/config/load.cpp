@@ -25,6 +25,7 @@ Limits default_limits(const Source& source) {
   Limits limits;
   for (std::size_t* size : {&limits.bytes_in_flight, &limits.reply, &limits.event})
     *size = std::min(*size, source.room);
+  limits.connections = std::min(limits.connections, source.connections);
   return limits;
 }
 

@@ -15,6 +15,7 @@ void read_timeouts(const Node& map, Timeouts& timeouts) {
                     {"attempt", [&](const Node& n) { timeouts.attempt = read_duration(n); }},
                     {"total", [&](const Node& n) { timeouts.total = read_duration(n); }}});
   timeouts.attempt_is_set |= map.find("attempt") != nullptr;
+  timeouts.first_token_is_set |= map.find("first_token") != nullptr;
   timeouts.total_is_set |= map.find("total") != nullptr;
 }
 
@@ -27,6 +28,7 @@ void read_token_limits(const Node& map, TokenLimits& limits) {
   read_fields(map, {{"default", into(limits.initial)},
                     {"raise_to", into(limits.raise_to)},
                     {"ceiling", into(limits.ceiling)}});
+  limits.initial_is_set |= map.find("default") != nullptr;
 }
 
 void read_breaker(const Node& map, Breaker& breaker) {
@@ -105,24 +107,24 @@ Target read_target(const Node& node, const Settings& settings, const Policy& inh
   return target;
 }
 
-Step read_step(const Node& node, const Settings& settings, Policy policy) {
+TargetGroup read_group(const Node& node, const Settings& settings, Policy policy) {
   if (node.find("group") == nullptr) return {read_target(node, settings, policy, false)};
-  Step step;
+  TargetGroup group;
   Fields fields = policy_fields(policy);
   fields.push_back({"group", [&](const Node& n) {
                       for (const Node& item : items_of(n))
-                        step.push_back(read_target(item, settings, policy, true));
-                      if (step.empty()) refuse(n, "needs at least one target");
+                        group.push_back(read_target(item, settings, policy, true));
+                      if (group.empty()) refuse(n, "needs at least one target");
                     }});
   read_fields(node, fields);
-  return step;
+  return group;
 }
 
 Route read_route(const Node& node, const Settings& settings) {
   Route route{.name = node.key, .policy = settings.defaults};
   if (route.name.empty()) refuse(node, "a route needs a name");
   const auto read_chain = [&](const Node& chain) {
-    for (const Node& item : items_of(chain)) route.chain.push_back(read_step(item, settings, route.policy));
+    for (const Node& item : items_of(chain)) route.chain.push_back(read_group(item, settings, route.policy));
   };
   if (node.kind == Node::Kind::map) {
     Fields fields = policy_fields(route.policy);
@@ -146,14 +148,21 @@ Fields policy_fields(Policy& policy) {
       {"nonce", [&](const Node& n) { policy.nonce = static_cast<NoncePlace>(read_choice(n, nonce_names)); }},
       {"validate", [&](const Node& n) { policy.validate = read_bool(n); }},
       {"loop_detection", [&](const Node& n) { policy.loop_detection = read_bool(n); }},
-      {"watch", [&](const Node& n) { policy.watch = static_cast<When>(read_choice(n, when_names)); }},
+      {"watch",
+       [&](const Node& n) {
+         policy.watch = static_cast<When>(read_choice(n, when_names));
+         policy.watch_is_set = true;
+       }},
       {"hold", [&](const Node& n) { policy.hold = static_cast<When>(read_choice(n, when_names)); }},
       {"keep_alive", [&](const Node& n) { policy.keep_alive = read_duration(n); }},
       {"replay", [&](const Node& n) { policy.replay = read_bool(n); }},
       {"hedge_after",
        [&](const Node& n) {
-         policy.hedge_after = is_off(n) ? std::nullopt : std::optional(read_duration(n));
+         policy.auto_hedge = equals_ignoring_case(n.text, "auto");
+         policy.hedge_after = policy.auto_hedge ? std::nullopt : read_duration_or_off(n, "auto, off");
        }},
+      {"queue", [&](const Node& n) { policy.queue = read_duration_or_off(n, "off"); }},
+      {"resume", [&](const Node& n) { policy.resume = read_bool(n); }},
       {"schema_profile", [&](const Node& n) { policy.schema_profile = read_schema_profile(n); }},
       {"breaker", [&](const Node& n) { read_breaker(n, policy.breaker); }},
       {"on_failure", [&](const Node& n) { read_reactions(n, policy); }},

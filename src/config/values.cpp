@@ -168,6 +168,14 @@ Duration read_duration(const Node& node, Duration least) {
   return *duration;
 }
 
+std::optional<Duration> read_duration_or_off(const Node& node, std::string_view other_choices) {
+  if (is_off(node)) return std::nullopt;
+  if (!parse_duration(to_lower(node.text))) {
+    refuse_value(node, fmt::format("{} or a duration such as 500ms, 20s or 3m", other_choices));
+  }
+  return read_duration(node);
+}
+
 std::size_t read_size(const Node& node, std::size_t least, std::size_t most) {
   const std::string lower = to_lower(node.text);
   std::string_view unit = lower;

@@ -36,6 +36,7 @@ bool read_bool(const Node& node);
 std::int64_t read_integer(const Node& node, std::int64_t least, std::int64_t most);
 double read_number(const Node& node, double least, double most);
 Duration read_duration(const Node& node, Duration least = std::chrono::milliseconds(1));
+std::optional<Duration> read_duration_or_off(const Node& node, std::string_view other_choices);
 std::size_t read_size(const Node& node, std::size_t least, std::size_t most);
 std::size_t read_choice(const Node& node, const Names& names);  // the index
 bool is_off(const Node& node);                                  // null, none, off and the like

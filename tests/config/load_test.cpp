@@ -55,7 +55,7 @@ defaults: {attempts: 5, timeouts: {connect: 2s}, max_output_tokens: {ceiling: 90
   EXPECT_EQ(second.max_output_tokens.ceiling, 900);
   EXPECT_FALSE(second.hedge_after);
 
-  const Step& group = chain.at(2);
+  const TargetGroup& group = chain.at(2);
   const auto loop = static_cast<std::size_t>(FailureKind::loop);
   EXPECT_EQ(group.at(0).weight, 3);
   EXPECT_EQ(group.at(1).weight, 1);

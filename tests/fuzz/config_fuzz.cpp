@@ -24,9 +24,9 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   for (const config::Client& client : settings->clients) require(!client.key.empty());
   for (const config::Route& route : settings->routes) {
     require(!route.chain.empty());
-    for (const config::Step& step : route.chain) {
-      require(!step.empty());
-      for (const config::Target& target : step) {
+    for (const config::TargetGroup& group : route.chain) {
+      require(!group.empty());
+      for (const config::Target& target : group) {
         require(target.provider < settings->providers.size() && !target.model.empty() &&
                 target.policy.attempts > 0);
       }

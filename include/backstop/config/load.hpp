@@ -23,6 +23,8 @@ struct Source {
   std::optional<std::string> listen;  // from the command line, which wins over the file
   // What memory can hold of requests, or of one reply. The defaults of `limits` are no larger.
   std::size_t room = std::numeric_limits<std::size_t>::max();
+  // How many callers the process has descriptors for. The default of `limits.connections` is no larger.
+  std::size_t connections = std::numeric_limits<std::size_t>::max();
 };
 
 // An error names the file, the line, the key and the way out.
