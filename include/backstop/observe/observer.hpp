@@ -28,10 +28,7 @@ class Observer {
   // A line about the process itself, such as "listening" or "reload_failed".
   void event(Level level, std::string_view name, std::string_view message);
 
-  struct Gauges {
-    std::size_t requests_in_flight = 0;
-    std::span<const TargetHealth> targets;
-  };
+  using Gauges = observe::Gauges;
   std::string metrics(const Gauges& gauges) const;  // Prometheus text
   std::string stats(const Gauges& gauges) const;    // JSON
 
