@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/post.hpp>
@@ -30,14 +31,21 @@ struct Pool {
   Time addresses_expire;
 };
 
+class ServerConnection;
+
 struct Loop::Core {
   void add(Timer& timer, Time when);
   void ring_at(Time when);
   void ring();
 
+  // An allocation that fails in `action` ends the request of `owner`.
+  void run_for(const std::shared_ptr<void>& owner, const std::function<void()>& action);
+  bool cut_request_of(const std::shared_ptr<void>& owner);  // false if it has none
+
   // Destroying `io` destroys the connections, which use what is declared before it.
   Timer::Queue timers;
   std::list<Pool> pools;
+  std::list<ServerConnection*> callers;
   static constexpr std::size_t scratch_size = 256 * 1024;
   std::unique_ptr<char[]> scratch = std::make_unique_for_overwrite<char[]>(scratch_size);
 
@@ -46,7 +54,8 @@ struct Loop::Core {
   asio::steady_timer alarm{io};  // one for all timers
   Time alarm_time = Time::max();
   std::optional<asio::signal_set> signals;
-  std::optional<asio::thread_pool> helper;  // started on first need
+  // For short, long and huge tasks; each is started on first need.
+  std::array<std::optional<asio::thread_pool>, 3> helpers;
 };
 
 }  // namespace backstop::net

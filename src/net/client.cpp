@@ -127,7 +127,7 @@ class ClientConnection final : public Wire {
       const HttpReader::Step step = reader_.next(input);
       const int status = reader_.head().status;
       if (step == HttpReader::Step::need_more) {
-        if (listening()) listener->on_pause();
+        if (listening()) listener->on_caught_up();
         return;
       }
       if (step == HttpReader::Step::error) {

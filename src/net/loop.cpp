@@ -2,7 +2,7 @@
 
 #include <boost/asio/executor_work_guard.hpp>
 
-#include "net/asio.hpp"
+#include "net/server_connection.hpp"
 
 namespace backstop::net {
 namespace {
@@ -20,7 +20,7 @@ void await_signal(asio::signal_set& signals, std::function<void(int)> handler) {
 Loop::Loop() : core_(std::make_unique<Core>()) {}
 
 Loop::~Loop() {
-  core_->helper.reset();
+  for (auto& helper : core_->helpers) helper.reset();
   while (!core_->timers.empty()) core_->timers.begin()->second->cancel();
 }
 
@@ -34,8 +34,8 @@ void Loop::stop() { core_->io.stop(); }
 void Loop::post(std::function<void()> work) { asio::post(core_->io, std::move(work)); }
 
 void Loop::offload(std::function<void()> work, std::function<void()> then) {
-  if (!core_->helper) core_->helper.emplace(1);
-  asio::post(*core_->helper, [this, work = std::move(work), then = std::move(then)]() mutable {
+  if (!core_->helpers[0]) core_->helpers[0].emplace(1);
+  asio::post(*core_->helpers[0], [this, work = std::move(work), then = std::move(then)]() mutable {
     work();
     post(std::exchange(then, nullptr));  // what it owns must be let go on the loop's thread
   });
@@ -76,10 +76,25 @@ void Loop::Core::ring() {
     const auto action = std::move(timer.action_);
     const auto owner = timer.owner_.lock();
     timer.cancel();
-    if (owner) action();
+    if (owner) run_for(owner, action);
   }
   alarm_time = Time::max();
   if (!timers.empty()) ring_at(timers.begin()->first);
+}
+
+void Loop::Core::run_for(const std::shared_ptr<void>& owner, const std::function<void()>& action) {
+  try {
+    action();
+  } catch (const std::bad_alloc&) {
+    cut_request_of(owner);
+  }
+}
+
+bool Loop::Core::cut_request_of(const std::shared_ptr<void>& owner) {
+  const auto caller = std::ranges::find_if(callers, [&](auto* each) { return each->is_served_by(owner); });
+  if (caller == callers.end()) return false;
+  (*caller)->cut(Cut::out_of_memory);
+  return true;
 }
 
 void Timer::set(Time when, std::weak_ptr<void> owner, std::function<void()> action) {

@@ -17,14 +17,24 @@ constexpr std::size_t body_stretch = 4096;
 
 }  // namespace
 
+std::string_view describe(Cut reason) {
+  return reason == Cut::shutting_down ? "Backstop is shutting down. Send the request again."
+                                      : "Backstop is out of memory. Send the request again.";
+}
+
 ServerConnection::ServerConnection(Loop& loop, Service& service, std::shared_ptr<ServerLoad> load)
-    : Wire(loop), service_(service), load_(std::move(load)), limits_(service.limits()) {
+    : Wire(loop),
+      service_(service),
+      load_(std::move(load)),
+      place_(loop.core().callers.insert(loop.core().callers.end(), this)),
+      limits_(service.limits()) {
   one_too_many_ = ++load_->connections > limits_.connections;
 }
 
 ServerConnection::~ServerConnection() {
   release_load();
   --load_->connections;
+  event_loop().core().callers.erase(place_);
 }
 
 void ServerConnection::start() {
@@ -89,6 +99,7 @@ void ServerConnection::on_head() {
   state_ = State::body;
   counted_ = true;
   ++load_->requests;
+  lease_ = Lease({load_, &load_->bytes}, limits_.bytes_in_flight);
   keep_alive_ = reader_.head().keep_alive;
   if (one_too_many_) {
     refuse(503, fmt::format("There are more connections than the limit of {}.", limits_.connections));
@@ -115,9 +126,12 @@ void ServerConnection::on_body(std::string_view piece) {
   const std::uint64_t size = body.size() + piece.size();
   const std::uint64_t room =
       std::max(size, size > room_on_trust ? announced_ : std::min(announced_, room_on_trust));
-  if (room > charged_bytes_) {
+  if (room > lease_.size()) {
     if (!admits(room)) return;
-    load_->bytes += room - std::exchange(charged_bytes_, room);
+    if (const auto full = lease_.resize(room)) {
+      refuse(503, full->message);
+      return;
+    }
     make_room(body, room + json::padding);
   }
   body += piece;
@@ -126,23 +140,31 @@ void ServerConnection::on_body(std::string_view piece) {
 bool ServerConnection::admits(std::uint64_t body_size) {
   if (body_size > limits_.body) {
     refuse(413, fmt::format("The request body is larger than the limit of {} bytes.", limits_.body));
-  } else if (const auto full = no_room_for(body_size - charged_bytes_)) {
+  } else if (const auto full = lease_.check_room(body_size - lease_.size())) {
     refuse(503, full->message);
   }
   return receiving();
 }
 
-std::optional<Error> ServerConnection::no_room_for(std::uint64_t bytes) const {
-  if (bytes == 0 || load_->bytes + bytes <= limits_.bytes_in_flight) return std::nullopt;
-  return Error{
-      fmt::format("The requests in flight would pass the limit of {} bytes.", limits_.bytes_in_flight)};
+bool ServerConnection::is_served_by(const std::shared_ptr<void>& owner) const {
+  return responder_ && !responder_.owner_before(owner) && !owner.owner_before(responder_);
 }
 
-std::optional<Error> ServerConnection::charge(std::size_t bytes) {
-  if (auto full = no_room_for(bytes)) return full;
-  charged_bytes_ += bytes;
-  load_->bytes += bytes;
-  return std::nullopt;
+void ServerConnection::cut(Cut reason) {
+  const auto self = shared_from_this();
+  keep_alive_ = false;
+  try {
+    if (const auto responder = std::exchange(responder_, nullptr)) responder->on_cut(reason);
+    if (state_ == State::streaming) {
+      abort();
+    } else if (state_ == State::body || state_ == State::serving) {
+      refuse(503, describe(reason));
+    } else if (receiving()) {
+      hang_up();
+    }
+  } catch (const std::bad_alloc&) {
+    hang_up();
+  }
 }
 
 void ServerConnection::refuse(int status, std::string_view reason) {
@@ -304,7 +326,7 @@ void ServerConnection::hang_up() {
 
 void ServerConnection::release_load() {
   if (std::exchange(counted_, false)) --load_->requests;
-  if (charged_bytes_ > 0) load_->bytes -= std::exchange(charged_bytes_, 0);
+  lease_ = {};
 }
 
 }  // namespace backstop::net

@@ -12,7 +12,7 @@ namespace backstop::net {
 struct ServerLoad {
   std::atomic<std::size_t> connections = 0;
   std::atomic<std::size_t> requests = 0;
-  std::atomic<std::size_t> bytes = 0;
+  Lease::Total bytes = 0;
   std::atomic<bool> draining = false;
 };
 
@@ -22,11 +22,14 @@ class ServerConnection final : public Wire, public Exchange {
   ServerConnection(Loop& loop, Service& service, std::shared_ptr<ServerLoad> load);
   ~ServerConnection() override;
   void start();
+  bool is_served_by(const std::shared_ptr<void>& owner) const;
+  void cut(Cut reason);
 
   Loop& loop() override { return event_loop(); }
   Request& request() override { return request_; }
   void attach(std::shared_ptr<Responder> responder) override { responder_ = std::move(responder); }
-  std::optional<Error> charge(std::size_t bytes) override;
+  Lease take_lease() override { return std::exchange(lease_, lease_.sibling()); }
+  std::optional<Error> charge(std::size_t bytes) override { return lease_.grow(bytes); }
   void respond(int status, std::string_view headers, std::string_view body) override;
   void begin(int status, std::string_view headers, std::string_view first) override;
   void write(std::string_view bytes) override { send_chunk({}, bytes, false); }
@@ -49,7 +52,6 @@ class ServerConnection final : public Wire, public Exchange {
   void on_head();
   void on_body(std::string_view piece);
   bool admits(std::uint64_t body_size);
-  std::optional<Error> no_room_for(std::uint64_t bytes) const;
   void refuse(int status, std::string_view reason);
   void turn_away(const Response& response);
 
@@ -64,6 +66,7 @@ class ServerConnection final : public Wire, public Exchange {
 
   Service& service_;
   std::shared_ptr<ServerLoad> load_;
+  std::list<ServerConnection*>::iterator place_;  // among the loop's callers
   ServerLimits limits_;
   bool one_too_many_ = false;
 
@@ -74,7 +77,7 @@ class ServerConnection final : public Wire, public Exchange {
   State state_ = State::idle;
   bool counted_ = false;
   std::uint64_t announced_ = 0;  // by Content-Length
-  std::size_t charged_bytes_ = 0;
+  Lease lease_;
   std::size_t stretch_end_ = 0;  // the size of body that earns more time
   bool keep_alive_ = true;
   bool peer_finished_ = false;  // it will send no more

@@ -51,6 +51,7 @@ struct Outgoing {
 struct CallError {
   std::string message;
   bool never_sent = false;
+  bool local = false;  // Backstop lacks descriptors or memory: no fault of the provider's
 };
 
 // Hears one reply: the head, the body in pieces (de-chunked and inflated), then on_end or on_error.
@@ -59,7 +60,9 @@ class CallListener {
   virtual ~CallListener() = default;
   virtual void on_head(int status, const Headers& headers) = 0;
   virtual void on_body(std::string_view bytes) = 0;
-  virtual void on_pause() {}  // all that one read brought has been handed over, and more is to come
+  // All that one read brought has been handed over, and more is to come.
+  virtual void on_caught_up() { on_pause(); }
+  virtual void on_pause() {}
   virtual void on_end() = 0;
   virtual void on_error(const CallError& error) = 0;
 };

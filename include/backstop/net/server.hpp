@@ -9,6 +9,7 @@
 
 #include "backstop/core/result.hpp"
 #include "backstop/net/headers.hpp"
+#include "backstop/net/lease.hpp"
 #include "backstop/net/loop.hpp"
 
 namespace backstop::net {
@@ -24,12 +25,19 @@ struct Request {
   std::optional<std::string> query(std::string_view name) const;
 };
 
+// Why Backstop itself ends a request.
+enum class Cut { shutting_down, out_of_memory };
+std::string_view describe(Cut reason);  // a sentence for the caller
+
 // The work on a request that is not answered at once.
 class Responder {
  public:
   virtual ~Responder() = default;
   virtual void on_hangup() = 0;  // the caller has gone; the exchange must not be used again
   virtual void on_drained() {}   // all that was written has left
+  // The request must end now, and may have been interrupted anywhere. The exchange can be used until this
+  // returns. If it is still open then, the caller gets a plain 503, or a broken stream.
+  virtual void on_cut(Cut /*reason*/) { on_hangup(); }
 };
 
 // One request and the way to answer it. It, and its request, must not be used after respond(), end(),
@@ -38,9 +46,12 @@ class Exchange {
  public:
   virtual Loop& loop() = 0;
   virtual Request& request() = 0;
-  // Keeps `responder` alive until the exchange is over.
+  // Keeps `responder` alive until the exchange is over. It is cut when memory runs out in a timer, task or
+  // call whose owner shares its reference count.
   virtual void attach(std::shared_ptr<Responder> responder) = 0;
 
+  // Hands over the charge for the body, which otherwise ends with the exchange.
+  virtual Lease take_lease() = 0;
   // Counts memory that the request holds besides its body as bytes in flight. An error says there is no room.
   virtual std::optional<Error> charge(std::size_t bytes) = 0;
 
