@@ -1,60 +1,28 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 
 #include "backstop/config/url.hpp"
 #include "backstop/core/text.hpp"
+#include "presets.hpp"
 #include "sections.hpp"
 
 namespace backstop::config {
 namespace {
 
-// What the key `type` can say.
-struct Preset {
-  std::string_view name;
-  ProviderType type;
-  std::string_view base_url;      // empty where other keys decide it
-  std::string_view key_variable;  // read when neither a key nor an address is given
-};
-
-constexpr auto presets = std::to_array<Preset>({
-    {"openai", ProviderType::openai, "https://api.openai.com/v1", "OPENAI_API_KEY"},
-    {"gemini", ProviderType::gemini, "https://generativelanguage.googleapis.com", "GEMINI_API_KEY"},
-    {"anthropic", ProviderType::anthropic, "https://api.anthropic.com", "ANTHROPIC_API_KEY"},
-    {"azure", ProviderType::azure, "", ""},
-    {"vertex", ProviderType::vertex, "", ""},
-    {"bedrock", ProviderType::bedrock, "", "AWS_BEARER_TOKEN_BEDROCK"},
-    {"openrouter", ProviderType::openai, "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY"},
-    {"groq", ProviderType::openai, "https://api.groq.com/openai/v1", "GROQ_API_KEY"},
-    {"deepseek", ProviderType::openai, "https://api.deepseek.com", "DEEPSEEK_API_KEY"},
-    {"ollama", ProviderType::openai, "http://127.0.0.1:11434/v1", ""},
-    {"vllm", ProviderType::openai, "http://127.0.0.1:8000/v1", ""},
-    {"llamacpp", ProviderType::openai, "http://127.0.0.1:8080/v1", ""},
-});
 constexpr std::size_t presets_without_a_file = 3;
 
 const Preset& preset_of(const Node& provider) {
   Names names;
-  for (const Preset& preset : presets) names.push_back(preset.name);
-  if (const Node* type = provider.find("type")) return presets.at(read_choice(*type, names));
-  const auto* named = std::ranges::find(presets, provider.key, &Preset::name);
-  if (named != presets.end()) return *named;
+  for (const Preset& preset : presets()) names.push_back(preset.name);
+  if (const Node* type = provider.find("type")) return presets()[read_choice(*type, names)];
+  const auto named = std::ranges::find(presets(), provider.key, &Preset::name);
+  if (named != presets().end()) return *named;
   for (const Node& member : members_of(provider)) {
     if (suggestion(member.key, {"type"}).ends_with('?'))
       refuse(member, "unknown key; did you mean \"type\"?");
   }
   refuse(provider, fmt::format("needs a `type`, one of {}", fmt::join(names, ", ")));
-}
-
-// `type: openai` is also how people name any compatible server.
-std::string vendor_at(const Url& url) {
-  if (url.host.ends_with(".api.openai.com")) return "openai";
-  for (const Preset& preset : presets) {
-    const bool hosted = preset.type == ProviderType::openai && preset.base_url.starts_with("https");
-    if (hosted && parse_url(preset.base_url)->host == url.host) return std::string(preset.name);
-  }
-  return "compatible";
 }
 
 std::string read_url(const Node& node) {
@@ -129,8 +97,9 @@ class ProviderReader {
     if (provider_.base_url.empty()) provider_.base_url = preset_.base_url;
     const auto url = parse_url(provider_.base_url);
     if (!url) refuse(node_, "its address " + url.error().message);
-    if (provider_.vendor.empty())
-      provider_.vendor = preset_.name == "openai" ? vendor_at(*url) : preset_.name;
+    const Preset* host = preset_.name == "openai" ? preset_at(*url) : &preset_;
+    if (provider_.vendor.empty()) provider_.vendor = host != nullptr ? host->name : "compatible";
+    provider_.traits = host != nullptr ? host->traits : preset_.traits;
     return std::move(provider_);
   }
 
@@ -301,7 +270,7 @@ Provider read_provider(const Node& node, const Address& listen, const Source& so
 
 std::vector<Provider> providers_from(const Environment& environment) {
   std::vector<Provider> providers;
-  for (const Preset& preset : std::span(presets).first(presets_without_a_file)) {
+  for (const Preset& preset : presets().first(presets_without_a_file)) {
     if (variable(environment, preset.key_variable).empty()) continue;
     const Node node{.key = std::string(preset.name)};
     providers.push_back(ProviderReader(node, {}, environment).provider());

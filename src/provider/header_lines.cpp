@@ -88,6 +88,9 @@ std::string HeaderLines::lines_for(const CallSpec& call) const {
   if (!is_relayed(call)) lines += "content-type: application/json\r\n";
   if (passthrough_ && !call.caller_key.empty()) add_callers_key(lines, call);
   add_callers_headers(lines, call);
+  if (!call.traceparent.empty() && !is_configured("traceparent")) {
+    net::append_header(lines, "traceparent", call.traceparent);
+  }
 
   // A translated request is written for this version.
   const bool needs_version = type_ == ProviderType::anthropic && !is_configured("anthropic-version") &&
@@ -117,16 +120,20 @@ void HeaderLines::add_callers_key(std::string& lines, const CallSpec& call) cons
   const bool came_as_bearer = call.caller.headers.get("authorization").ends_with(key) &&
                               call.caller.headers.get(key_header(type_)) != key;
   // OpenAI's SDK has no other way to send an Azure key, so there the form of the key decides.
-  const bool as_sent = type_ != ProviderType::azure && family_of(call.endpoint.dialect) == family_of(type_);
+  const Family callers = call.endpoint.vertex ? Family::google : family_of(call.endpoint.dialect);
+  const bool as_sent = type_ != ProviderType::azure && callers == family_of(type_);
   add_key(lines, key, as_sent ? came_as_bearer : key.starts_with("eyJ") || key.starts_with("ya29."));
 }
 
 void HeaderLines::add_callers_headers(std::string& lines, const CallSpec& call) const {
-  const bool in_family = family_of(call.endpoint.dialect) == family_of(type_);
+  // Claude on Vertex takes both Anthropic's headers and Google's.
+  const Family callers = family_of(call.endpoint.dialect);
+  const bool in_family = callers == family_of(type_) || callers == family_of(call.dialect);
   const std::array<bool, 4> may_travel{true, in_family, in_family && passthrough_ && !call.caller_key.empty(),
                                        is_relayed(call)};
   for (std::size_t index = 0; index < call.caller.headers.size(); ++index) {
     const auto [name, value] = call.caller.headers[index];
+    if (name == "traceparent" && !call.traceparent.empty()) continue;
     const auto* allowed = std::ranges::find(allowed_headers, name, &Allowed::name);
     if (allowed != allowed_headers.end() && may_travel[static_cast<std::size_t>(allowed->travels)] &&
         !value.empty() && !is_configured(name)) {

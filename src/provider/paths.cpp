@@ -169,6 +169,8 @@ Result<std::string> Paths::target_for(const CallSpec& call) const {
   if (is_relayed(call)) return relayed_target(call);
   const Family family = family_of(type_);
   if (family == Family::openai) return openai_target(call);
+  if (type_ == ProviderType::vertex && call.dialect == dialect::Id::anthropic)
+    return vertex_claude_target(call);
   if (family == Family::google) return google_target(call);
   if (operation == Operation::embed) return Error{"this provider's API has no embeddings"};
 
@@ -224,6 +226,18 @@ Result<std::string> Paths::google_target(const CallSpec& call) const {
     if (verb.empty() || percent_encode(verb) != verb) return Error{"the verb cannot be part of a URL"};
   }
   return joined(root_, "/", google_version(call.endpoint), scope_, collection, *model, ":", verb);
+}
+
+Result<std::string> Paths::vertex_claude_target(const CallSpec& call) const {
+  if (call.endpoint.operation == Operation::embed) return Error{"Claude has no embeddings"};
+  if (scope_.empty()) return Error{"Claude on Vertex needs a `project`"};
+  std::string_view name = call.model;
+  for (const std::string_view prefix : {"publishers/", "anthropic/", "models/"}) cut_prefix(name, prefix);
+  if (call.endpoint.operation == Operation::count_tokens) name = "count-tokens";
+  const auto model = model_segment(contains(name, "/") ? "" : name, "@");
+  if (!model) return model.error();
+  return joined(root_, "/v1", scope_, "/publishers/anthropic/models/", *model,
+                call.stream ? ":streamRawPredict" : ":rawPredict");
 }
 
 Result<std::string> Paths::relayed_target(const CallSpec& call) const {

@@ -30,6 +30,7 @@ class Paths {
  private:
   Result<std::string> openai_target(const CallSpec& call) const;
   Result<std::string> google_target(const CallSpec& call) const;
+  Result<std::string> vertex_claude_target(const CallSpec& call) const;
   Result<std::string> relayed_target(const CallSpec& call) const;
   std::string_view google_version(const dialect::Endpoint& endpoint) const;
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "backstop/core/text.hpp"
+#include "provider/dialect_choice.hpp"
 #include "provider/google.hpp"
 #include "provider/header_lines.hpp"
 #include "provider/oauth.hpp"
@@ -14,15 +15,12 @@ namespace {
 
 using config::ProviderType;
 using dialect::Id;
-using dialect::Operation;
 
 class HttpProvider final : public Provider {
  public:
   HttpProvider(const config::Provider& settings, std::shared_ptr<const net::Origin> origin, Paths paths,
                Credentials credentials)
-      : family_(family_of(settings.type)),
-        api_(settings.api),
-        has_responses_(settings.vendor == "openai" || settings.type == ProviderType::azure),
+      : settings_(settings),
         origin_(std::move(origin)),
         paths_(std::move(paths)),
         headers_(settings, credentials.quota_project) {
@@ -30,16 +28,8 @@ class HttpProvider final : public Provider {
     if (!settings.aws.access_key_id.empty()) signer_.emplace(settings, *origin_);
   }
 
-  Id dialect_for(const dialect::Endpoint& endpoint) const override {
-    if (family_ == Family::google) return Id::gemini;
-    if (family_ == Family::anthropic) return Id::anthropic;
-    if (family_ == Family::bedrock) return Id::bedrock;
-    if (endpoint.operation == Operation::count_tokens) return Id::openai_responses;
-    if (endpoint.operation != Operation::generate) return Id::openai_chat;
-    const bool responses = api_ == config::Api::unset
-                               ? has_responses_ && endpoint.dialect == Id::openai_responses
-                               : api_ == config::Api::responses;
-    return responses ? Id::openai_responses : Id::openai_chat;
+  Id dialect_for(const dialect::Endpoint& endpoint, std::string_view model, bool has_tools) const override {
+    return choose_dialect(settings_, endpoint, model, has_tools);
   }
 
   bool ready(net::Loop& loop) override { return !tokens_ || tokens_->ready(loop); }
@@ -72,9 +62,7 @@ class HttpProvider final : public Provider {
   }
 
  private:
-  const Family family_;
-  const config::Api api_;
-  const bool has_responses_;
+  const config::Provider settings_;
   const std::shared_ptr<const net::Origin> origin_;
   const Paths paths_;
   const HeaderLines headers_;

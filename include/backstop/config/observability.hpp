@@ -16,6 +16,7 @@ struct Price {
   double output = 0;
   std::optional<double> cached_input;
   std::optional<double> cache_write;
+  std::optional<double> cache_write_1h;
 };
 
 // From the key `otel`, or else OpenTelemetry's standard variables.

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "backstop/config/file_watch.hpp"
 #include "backstop/config/limits.hpp"
 #include "backstop/config/observability.hpp"
 #include "backstop/config/policy.hpp"
@@ -78,6 +79,7 @@ struct Settings {
   std::vector<Price> prices;     // in file order
   std::string prices_file;       // in the genai-prices format; empty: none
   Otel otel;
+  std::vector<FileStamp> files;  // that were read for these settings; a change to one calls for a reload
 };
 
 }  // namespace backstop::config

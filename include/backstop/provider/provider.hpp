@@ -21,9 +21,10 @@ struct CallSpec {
   dialect::Id dialect;                // that the body is in
   std::string_view model;
   bool stream = false;
-  std::string_view verb;        // of a Gemini embedding or token count
-  std::size_t key = 0;          // which of the provider's keys
-  std::string_view caller_key;  // used only with `api_key: passthrough`
+  std::string_view verb;         // of a Gemini embedding or token count
+  std::size_t key = 0;           // which of the provider's keys
+  std::string_view caller_key;   // used only with `api_key: passthrough`
+  std::string_view traceparent;  // sent in place of the caller's, unless empty
 };
 
 // A provider's addresses and credentials. Safe to share between threads.
@@ -34,8 +35,9 @@ class Provider {
                                                 const config::Environment& environment);
   virtual ~Provider() = default;
 
-  // The dialect in which to call it for this caller and operation.
-  virtual dialect::Id dialect_for(const dialect::Endpoint& endpoint) const = 0;
+  // The dialect in which to call `model` for this caller and operation. Passing through needs no model.
+  virtual dialect::Id dialect_for(const dialect::Endpoint& endpoint, std::string_view model = {},
+                                  bool has_tools = false) const = 0;
 
   // Whether address() can be called now. Starts renewing a token that is near its end.
   virtual bool ready(net::Loop& loop) = 0;
