@@ -120,25 +120,33 @@ struct OutputView {
     return contains(sample, "{") && contains(sample, ":") ? &records_rule : &values_rule;
   }
 
-  std::optional<std::string> exact_loop(const ExactRun& run, bool at_limit) const {
+  std::optional<Loop> exact_loop(const ExactRun& run, bool at_limit) const {
     if (run.period == 0 || !run.meets(at_limit ? forbidden_rule.at_limit : forbidden_rule.to_cut)) {
       return std::nullopt;
     }
     const RunRule* rule = rule_of(run, at_limit);
     if (rule == nullptr || !run.meets(at_limit ? rule->at_limit : rule->to_cut)) return std::nullopt;
-    return fmt::format("{} repeated {} times over {} characters", rule->name, run.copies(), run.characters);
+    Loop loop{.characters = run.characters,
+              .description = fmt::format("{} repeated {} times over {} characters", rule->name, run.copies(),
+                                         run.characters)};
+    if (rule == &filler_rule) loop.prospect = Loop::Prospect::endless;
+    if (rule == &forbidden_rule) loop.prospect = Loop::Prospect::invalid;
+    return loop;
   }
 
   // White space and the digits of a number can run on in no fixed pattern.
-  std::optional<std::string> endless_filler(bool at_limit) const {
+  std::optional<Loop> endless_filler(bool at_limit) const {
     const auto tail_of = [this](std::string_view set) {
       return text.size() - 1 - text.find_last_not_of(set);
     };
     constexpr std::size_t beyond_reason = 3400;
     const bool between_values = position.is_json() && !position.in_string();
     const std::size_t most_space = at_limit || between_values ? 1000 : beyond_reason;
-    if (!position.in_string() && tail_of(" \t\r\n") >= most_space) return "white space without end";
-    if (position.in_structure() && tail_of("0123456789") >= beyond_reason) return "a number without end";
+    if (!position.in_string() && tail_of(" \t\r\n") >= most_space)
+      return Loop{.prospect = between_values ? Loop::Prospect::endless : Loop::Prospect::may_end,
+                  .description = "white space without end"};
+    if (position.in_structure() && tail_of("0123456789") >= beyond_reason)
+      return Loop{.prospect = Loop::Prospect::endless, .description = "a number without end"};
     return std::nullopt;
   }
 
@@ -213,7 +221,8 @@ struct LoopDetector::State {
   }
 
   void look_for_drift(const OutputView& view) {
-    if (view.counts_past_bound(drift_limit_bytes)) verdict = past_bound;
+    if (view.counts_past_bound(drift_limit_bytes))
+      verdict = Loop{.prospect = Loop::Prospect::invalid, .description = std::string(past_bound)};
     std::string storage;
     const std::string_view text = view.free_text(drift_look_every, storage);
     const auto goes_in_circles = [&] {
@@ -226,10 +235,11 @@ struct LoopDetector::State {
                         goes_in_circles()) &&
                        !lists_verdicts(text, drift_look_every);
     stale_characters = stale ? stale_characters + count_characters(text) * drift_look_every / text.size() : 0;
-    if (stale_characters >= drift_cut_characters) verdict = drifting;
+    if (stale_characters >= drift_cut_characters)
+      verdict = Loop{.counts = true, .characters = stale_characters, .description = std::string(drifting)};
   }
 
-  std::optional<std::string> verdict_at_limit() const {
+  std::optional<Loop> verdict_at_limit() const {
     if (verdict) return verdict;
     std::string_view text = window();
     const std::size_t unseen = total % look_every;
@@ -246,18 +256,19 @@ struct LoopDetector::State {
     if (auto exact = view.exact_loop(last_run, true)) return exact;
     if (auto filler = view.endless_filler(true)) return filler;
     if (view.counts_past_bound(drift_limit_bytes / 2) || view.counts_past_length(drift_limit_bytes / 2))
-      return std::string(past_bound);
+      return Loop{.prospect = Loop::Prospect::invalid, .description = std::string(past_bound)};
 
     std::string storage;
     const std::string_view prose = view.free_text(drift_limit_bytes, storage);
     if (prose.empty() || last_run.bytes >= loop_window / 2) return std::nullopt;
     const std::string start = opening(end);
-    if (list_ran_dry(start, prose, drift_limit_bytes)) return std::string(drifting);
+    if (list_ran_dry(start, prose, drift_limit_bytes))
+      return Loop{.counts = true, .description = std::string(drifting)};
     if (lists_verdicts(prose, drift_limit_bytes)) return std::nullopt;
     if (says_nothing_new(prose, drift_limit_bytes) || counts_sentences(start, prose, drift_limit_bytes) ||
         counts_terms(prose, drift_limit_bytes) || rambles(prose, drift_limit_bytes) ||
         stutters(prose, drift_limit_bytes) || only_indents(prose, drift_limit_bytes)) {
-      return std::string(drifting);
+      return Loop{.counts = true, .description = std::string(drifting)};
     }
     return std::nullopt;
   }
@@ -269,7 +280,7 @@ struct LoopDetector::State {
   JsonPosition position;  // as of the last look, and so is the run
   ExactRun run;
   std::size_t stale_characters = 0;
-  std::optional<std::string> verdict;
+  std::optional<Loop> verdict;
 };
 
 LoopDetector::LoopDetector(LoopHints hints) : state_(std::make_unique<State>(hints)) {}
@@ -279,7 +290,7 @@ LoopDetector::~LoopDetector() = default;
 
 bool LoopDetector::feed(std::string_view text) {
   State& state = *state_;
-  while (!text.empty() && !state.verdict) {
+  while (!text.empty()) {
     const std::string_view piece = text.substr(0, look_every - state.total % look_every);
     state.keep(piece);
     if (state.total % look_every == 0) state.look();
@@ -290,6 +301,12 @@ bool LoopDetector::feed(std::string_view text) {
 
 bool LoopDetector::repeating_at_limit() const { return state_->verdict_at_limit().has_value(); }
 
-std::string LoopDetector::describe() const { return state_->verdict_at_limit().value_or("no repetition"); }
+std::string LoopDetector::describe() const {
+  return state_->verdict_at_limit().value_or(Loop{.description = "no repetition"}).description;
+}
+
+const std::optional<Loop>& LoopDetector::loop() const { return state_->verdict; }
+
+std::optional<Loop> LoopDetector::loop_at_limit() const { return state_->verdict_at_limit(); }
 
 }  // namespace backstop::inspect

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -15,6 +16,19 @@ struct LoopHints {
   json::Value schema;  // that the output should satisfy, if any; must outlive the detector
 };
 
+// Repetition at the end of some output.
+struct Loop {
+  enum class Prospect {
+    may_end,  // good output can look like this too
+    endless,  // white space or digits in JSON, which nothing needs
+    invalid,  // the schema forbids it, however it ends
+  };
+  Prospect prospect = Prospect::may_end;
+  bool counts = false;         // its copies differ in their numbers, as the rows of a table do
+  std::size_t characters = 0;  // how long it has run
+  std::string description;     // without any of the text
+};
+
 // Watches output for a decoder that is stuck. Its verdicts do not depend on how the text is cut up.
 class LoopDetector {
  public:
@@ -23,8 +37,12 @@ class LoopDetector {
   LoopDetector& operator=(LoopDetector&&) noexcept;
   ~LoopDetector();
 
-  // True once the output so far is a loop that should be cut off.
   bool feed(std::string_view text);
+  // The loop that the output is in, on evidence strong enough to cut it off.
+  const std::optional<Loop>& loop() const;
+  // The same for output that has used up its tokens, which takes less evidence.
+  std::optional<Loop> loop_at_limit() const;
+
   // The output ended at its token limit: was it repeating? This takes less evidence than a cut does.
   bool repeating_at_limit() const;
   // What kind of repetition was seen, without any of the text.
