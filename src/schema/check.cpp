@@ -2,8 +2,8 @@
 
 #include "backstop/core/json_splice.hpp"
 #include "backstop/core/text.hpp"
-#include "schema/heal.hpp"
-#include "schema/reshaping.hpp"
+#include "schema/healing/heal.hpp"
+#include "schema/restoring/reshaping.hpp"
 
 namespace backstop::schema {
 namespace {

@@ -4,8 +4,8 @@
 #include <mutex>
 #include <optional>
 
-#include "schema/graph.hpp"
-#include "schema/validator.hpp"
+#include "schema/graph/graph.hpp"
+#include "schema/validation/validator.hpp"
 
 namespace backstop::schema {
 
@@ -14,6 +14,7 @@ class Compiled {
  public:
   Compiled(std::string_view text, Syntax syntax);
 
+  std::string_view text() const { return given_text_ ? *given_text_ : document_.text(); }
   json::Value root() const { return document_.root(); }
   const Graph& graph() const { return graph_; }
   // Made on first use: most of an agent's tools are never called.
@@ -25,6 +26,7 @@ class Compiled {
  private:
   Syntax syntax_;
   json::Document document_;
+  std::optional<std::string> given_text_;  // if the document holds another
   Graph graph_;
   std::string legal_typed_text_;
   mutable std::once_flag validator_made_;

@@ -6,9 +6,9 @@
 #include "backstop/core/json_writer.hpp"
 #include "backstop/core/text.hpp"
 #include "schema/compiled.hpp"
-#include "schema/explain.hpp"
-#include "schema/gemini_typed.hpp"
-#include "schema/reshaping.hpp"
+#include "schema/graph/gemini_typed.hpp"
+#include "schema/restoring/reshaping.hpp"
+#include "schema/validation/explain.hpp"
 
 namespace backstop::schema {
 namespace {
@@ -27,6 +27,7 @@ class CompiledSchema final : public Schema {
   }
 
   std::span<const Unchecked> unchecked() const override { return compiled_->graph().unchecked; }
+  std::string_view text() const override { return compiled_->text(); }
   json::Value root() const override { return compiled_->root(); }
   std::size_t bytes() const override { return bytes_.load(std::memory_order_relaxed); }
 
@@ -78,6 +79,7 @@ Compiled::Compiled(std::string_view text, Syntax syntax) : syntax_(syntax) {
     parsed = document_.adopt(std::move(converted.json_schema));
   }
   graph_ = lower(parsed ? *parsed : *document_.parse("{}"));
+  if (document_.text() != text) given_text_ = text;
   if (!parsed)
     graph_.unchecked.push_back({"schema", "the schema cannot be read, since " + parsed.error().message});
 }

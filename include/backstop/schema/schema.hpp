@@ -63,12 +63,13 @@ class Schema {
   };
   virtual std::span<const Unchecked> unchecked() const = 0;
 
-  virtual json::Value root() const = 0;  // as JSON Schema, whatever syntax it came in
+  virtual std::string_view text() const = 0;  // as it was given
+  virtual json::Value root() const = 0;       // as JSON Schema, whatever syntax it came in
   virtual Findings examine(json::Value value) const = 0;
   std::vector<Violation> validate(json::Value value) const { return examine(value).violations; }
   // Made on first use, and kept as long as the schema.
   virtual const Cleaned& cleaned(CleanOptions options) const = 0;
-  // About how much memory it holds. That grows with each cleaned form.
+  // The memory that it holds, which grows with each cleaned form. Reading it costs nothing.
   virtual std::size_t bytes() const = 0;
 };
 

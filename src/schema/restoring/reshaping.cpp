@@ -1,0 +1,300 @@
+#include "schema/restoring/reshaping.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <functional>
+#include <map>
+
+#include "backstop/core/json_writer.hpp"
+#include "backstop/core/text.hpp"
+#include "schema/healing/heal.hpp"
+#include "schema/validation/wording.hpp"
+
+namespace backstop::schema {
+namespace {
+
+json::Value only_member(json::Value object, std::string_view key) {
+  return object.size() == 1 ? object[key] : json::Value();
+}
+
+bool is_pair_list(json::Value list) {
+  return list.is_array() && std::all_of(list.begin(), list.end(), [](json::Value pair) {
+           return pair.size() == 2 && pair["key"].is_string() && pair["value"].exists();
+         });
+}
+
+const Shape* shape_of_item(const Shape& array, std::size_t position) {
+  if (position < array.parts.size()) return array.parts[position].shape;
+  // Past the end of an open tuple, the model was offered the same kinds again.
+  return array.others.shape == nullptr && array.parts.size() == 1 ? array.parts[0].shape : array.others.shape;
+}
+
+// Which of an object's ambiguous nulls are values; the others stand for absence.
+struct KeptNulls {
+  bool all = true;
+  const Member* only = nullptr;
+
+  bool drops(const Member& member, json::Value value) const {
+    return !all && &member != only && member.null_is_ambiguous() && value.is_null();
+  }
+};
+
+class Restorer {
+ public:
+  Restorer(const Compiled& schema, json::Value reply) : schema_(schema), budget_(schema.root(), reply) {}
+
+  bool changed = false;
+  std::optional<Violation> fault;
+
+  // By structure alone; the constraints are for the validator.
+  bool fits(const Shape& shape, json::Value value) {
+    if (!budget_.spend(Budget::subschema_cost)) return false;
+    switch (shape.kind) {
+      case Shape::Kind::json_text:
+        return (shape.boxed ? only_member(value, box_key) : value).is_string();
+      case Shape::Kind::scalar:
+        return (types::of(value) & shape.type.set) != 0 &&
+               (!value.is_string() || shape.choices.empty() ||
+                std::ranges::find(shape.choices, value.str(), &json::Value::str) != shape.choices.end());
+      case Shape::Kind::object:
+        return shape.bare_pairs ? pairs_fit(shape, value) : object_fits(shape, value);
+      case Shape::Kind::array: {
+        std::size_t position = 0;
+        return value.is_array() && std::all_of(value.begin(), value.end(), [&](json::Value item) {
+                 const Shape* item_shape = shape_of_item(shape, position++);
+                 return item_shape == nullptr || fits(*item_shape, item);
+               });
+      }
+      case Shape::Kind::choice:
+        return choice_fits(shape, value);
+      case Shape::Kind::at_most_one:
+        return value.is_array() && value.size() <= 1 &&
+               (value.size() == 0 || fits(*shape.parts.front().shape, value.at(0)));
+      default:
+        return true;
+    }
+  }
+
+  void restore(const Shape& shape, json::Value value, json::Writer& out) {
+    if (!budget_.spend(Budget::subschema_cost) || depth_ > deepest) {
+      fault = Violation{"$", "expected a value that can be checked, found one that nests too deeply", "$"};
+      out.value(value);
+      return;
+    }
+    ++depth_;
+    if (shape.kind == Shape::Kind::json_text && fits(shape, value)) {
+      decode(shape.boxed ? value[box_key] : value, out);
+    } else if (shape.kind == Shape::Kind::object &&
+               (shape.bare_pairs ? is_pair_list(value) : value.is_object())) {
+      restore_object(shape, value, nulls_to_keep(shape, value), out);
+    } else if (shape.kind == Shape::Kind::at_most_one) {
+      const bool listed = value.is_array() && value.size() <= 1;
+      changed = changed || listed;
+      restore(*shape.parts.front().shape, listed ? value.at(0) : value,
+              out);  // a missing value is written as null
+    } else if (shape.kind == Shape::Kind::array && value.is_array()) {
+      out.begin_array();
+      std::size_t position = 0;
+      for (const json::Value item : value) restore_if(shape_of_item(shape, position++), item, out);
+      out.end_array();
+    } else if (shape.kind == Shape::Kind::choice &&
+               (value.is_string() || value.is_object() || value.is_array())) {
+      restore_choice(shape, value, out);
+    } else {
+      out.value(value);
+    }
+    --depth_;
+  }
+
+ private:
+  static constexpr std::size_t deepest = 1200;
+
+  bool choice_fits(const Shape& choice, json::Value value) {
+    if (const auto known = fitting_.find({&choice, value.node()}); known != fitting_.end())
+      return known->second;
+    if (depth_ > deepest) return false;
+    ++depth_;
+    const bool fit =
+        std::ranges::any_of(choice.parts, [&](const Slot& part) { return fits(*part.shape, value); });
+    --depth_;
+    if (value.size() > 0) fitting_.emplace(std::pair(&choice, value.node()), fit);
+    return fit;
+  }
+
+  bool pairs_fit(const Shape& shape, json::Value list) {
+    return is_pair_list(list) && std::all_of(list.begin(), list.end(), [&](json::Value pair) {
+             return fits(*shape.others.shape, pair["value"]);
+           });
+  }
+
+  bool object_fits(const Shape& shape, json::Value object) {
+    if (!object.is_object()) return false;
+    auto missing =
+        std::ranges::count_if(shape.members, &Member::required) + (shape.pairs_name.empty() ? 0 : 1);
+    for (const json::Value value : object) {
+      if (const Member* member = shape.member(value.key())) {
+        if (!(member->nullable && value.is_null()) && !fits(*member->slot.shape, value)) return false;
+        missing -= member->required ? 1 : 0;
+      } else if (!shape.pairs_name.empty()) {
+        if (value.key() != shape.pairs_name || !pairs_fit(shape, value)) return false;
+        --missing;
+      } else if (shape.closed) {
+        return false;
+      }
+    }
+    return missing <= 0;
+  }
+
+  void restore_if(const Shape* shape, json::Value value, json::Writer& out) {
+    if (shape != nullptr) return restore(*shape, value, out);
+    out.value(value);
+  }
+
+  // An optional property that may be null is null in the reply for absence too. Such nulls stay, unless a
+  // rule like "exactly one of a and b" then fails.
+  KeptNulls nulls_to_keep(const Shape& shape, json::Value object) {
+    if (!shape.weighs_presence) return {};
+    if (const auto known = kept_nulls_.find({&shape, object.node()}); known != kept_nulls_.end())
+      return known->second;
+    const KeptNulls none{.all = false};
+    std::vector<KeptNulls> readings{{}, none};
+    for (const json::Value value : object) {
+      const Member* member = value.is_null() ? shape.member(value.key()) : nullptr;
+      if (member != nullptr && member->null_is_ambiguous()) readings.push_back({false, member});
+    }
+    if (readings.size() == 2) return {};
+    constexpr std::size_t most_readings = 16;
+    readings.resize(std::min(readings.size(), most_readings));
+    const auto valid = std::ranges::find_if(readings, [&](KeptNulls kept) {
+      return is_valid_as(shape, object, [&](json::Writer& out) { restore_object(shape, object, kept, out); });
+    });
+    return kept_nulls_[{&shape, object.node()}] = valid == readings.end() ? none : *valid;
+  }
+
+  void restore_object(const Shape& shape, json::Value object, KeptNulls kept, json::Writer& out) {
+    const auto restore_pairs = [&](json::Value list) {
+      changed = true;
+      for (const json::Value pair : list)
+        restore(*shape.others.shape, pair["value"], out.key(pair["key"].str()));
+    };
+    out.begin_object();
+    if (shape.bare_pairs) {
+      restore_pairs(object);
+    } else {
+      for (const json::Value value : object) {
+        const Member* member = shape.member(value.key());
+        if (member != nullptr && (member->means_absent(value) || kept.drops(*member, value))) {
+          changed = true;
+        } else if (!shape.pairs_name.empty() && value.key() == shape.pairs_name && is_pair_list(value)) {
+          restore_pairs(value);
+        } else {
+          restore_if(member == nullptr ? nullptr : member->slot.shape, value, out.key(value.key()));
+        }
+      }
+    }
+    out.end_object();
+  }
+
+  void decode(json::Value text, json::Writer& out) {
+    json::Document inner;
+    auto parsed = inner.parse(text.str());
+    const std::string_view start = trim(text.str()).substr(0, 1);
+    if (!parsed && (start == "{" || start == "[")) {
+      if (const auto healed = heal(text.str())) parsed = inner.parse(*healed);
+      if (!parsed && !fault) {
+        fault = Violation{
+            "$", fmt::format("expected JSON text in {}, but {}", describe(text), parsed.error().message),
+            "$"};
+      }
+    }
+    // Text that is not JSON at all is a string that the model did not quote twice.
+    changed = changed || parsed || fault;
+    out.value(parsed ? *parsed : text);
+  }
+
+  // How well a value that fits no branch resembles this one.
+  static std::ptrdiff_t likeness(const Shape& shape, json::Value value) {
+    if (shape.kind == Shape::Kind::choice) return 0;
+    if (value.is_array()) return shape.kind == Shape::Kind::array || shape.bare_pairs ? 1 : -1;
+    if (!value.is_object() || shape.kind != Shape::Kind::object || shape.bare_pairs) return -1;
+    return 1 + std::count_if(value.begin(), value.end(),
+                             [&](json::Value member) { return shape.member(member.key()) != nullptr; });
+  }
+
+  void restore_choice(const Shape& choice, json::Value value, json::Writer& out) {
+    std::vector<const Shape*> candidates;
+    for (const Slot& part : choice.parts) {
+      if (fits(*part.shape, value)) candidates.push_back(part.shape);
+    }
+    if (candidates.empty()) {
+      const auto closest = std::ranges::max_element(
+          choice.parts, {}, [&](const Slot& part) { return likeness(*part.shape, value); });
+      return restore(*closest->shape, value, out);
+    }
+    if (candidates.size() == 1) return restore(*candidates.front(), value, out);
+    // Several branches look alike in the sent form: it is the first whose own schema accepts the result.
+    auto known = chosen_.find({&choice, value.node()});
+    if (known == chosen_.end()) {
+      const auto accepted = std::ranges::find_if(candidates, [&](const Shape* shape) {
+        return is_valid_as(*shape, value, [&](json::Writer& trial) { restore(*shape, value, trial); });
+      });
+      known = chosen_
+                  .emplace(std::pair(&choice, value.node()),
+                           accepted == candidates.end() ? candidates.front() : *accepted)
+                  .first;
+    }
+    restore(*known->second, value, out);
+  }
+
+  // Whether what `write` makes of `value` satisfies the schemas that `shape` came from.
+  bool is_valid_as(const Shape& shape, json::Value value, const std::function<void(json::Writer&)>& write) {
+    if (!budget_.spend(20 * value.raw().size())) return false;
+    const bool changed_before = changed;
+    std::optional<Violation> fault_before = std::exchange(fault, std::nullopt);
+    std::string text;
+    json::Writer writer(text);
+    write(writer);
+    const bool faulty = std::exchange(fault, std::move(fault_before)).has_value();
+    changed = changed_before;
+    json::Document document;
+    if (faulty || !document.adopt(std::move(text))) return false;
+    Run run(schema_.validator(), document.root());
+    run.budget = budget_;
+    const bool valid = std::ranges::all_of(
+        shape.origin, [&](const Node* node) { return run.accepts(*node, document.root()); });
+    budget_ = run.budget;
+    return valid;
+  }
+
+  using Question = std::pair<const Shape*, const json::Node*>;
+  const Compiled& schema_;
+  Budget budget_;
+  std::size_t depth_ = 0;
+  std::map<Question, bool> fitting_;
+  std::map<Question, const Shape*> chosen_;
+  std::map<Question, KeptNulls> kept_nulls_;
+};
+
+}  // namespace
+
+Reshaping::Restored Reshaping::restore(json::Value reply) const {
+  Restorer restorer(*schema_, reply);
+  if (const json::Value inner = only_member(reply, wrapper_key); form_.wrapped && inner.exists()) {
+    reply = inner;
+    restorer.changed = true;
+  }
+  std::string text;
+  text.reserve(reply.raw().size() + json::padding);
+  json::Writer out(text);
+  restorer.restore(*form_.root.shape, reply, out);
+  if (!restorer.changed) return {.fault = std::move(restorer.fault)};
+  return {std::move(text), std::move(restorer.fault)};
+}
+
+bool Reshaping::is_in_sent_form(json::Value reply) const {
+  const json::Value value = form_.wrapped ? only_member(reply, wrapper_key) : reply;
+  return value.exists() && Restorer(*schema_, reply).fits(*form_.root.shape, value);
+}
+
+}  // namespace backstop::schema

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "schema/budget.hpp"
+#include "schema/graph/graph.hpp"
+
+namespace backstop::schema {
+
+// A graph as valijson's subschemas and constraints. Safe to share between threads.
+class Validator {
+ public:
+  explicit Validator(const Graph& graph);
+  ~Validator();
+
+ private:
+  friend class Run;
+  struct Subschemas;
+  json::Value source_;
+  std::unique_ptr<Subschemas> subschemas_;
+};
+
+// Questions about one value and its parts, under one budget. Once that is exhausted the answers mean nothing.
+class Run {
+ public:
+  Run(const Validator& validator, json::Value whole);
+
+  bool accepts(const Node& node, json::Value value);
+  bool accepts_name(const Node& node, std::string_view name);
+  std::vector<const Rule*> broken_rules(const Node& node, json::Value value);
+
+  // The members or items of `value` that no keyword of `node` but its own unevaluated* has looked at.
+  std::vector<json::Value> unevaluated(const Node& node, json::Value value);
+
+  Budget budget;
+
+ private:
+  using Question = std::pair<const Node*, const json::Node*>;
+  struct QuestionHash {
+    std::size_t operator()(const Question& question) const noexcept {
+      return question.first->index * 0x9E3779B97F4A7C15 + std::hash<const void*>()(question.second);
+    }
+  };
+
+  const Validator& validator_;
+  std::size_t depth_ = 0;
+  std::size_t steps_before_remembering_;
+  std::unordered_map<Question, bool, QuestionHash> answers_;
+  std::vector<std::unique_ptr<json::Node>> names_;  // property names as values, at addresses of their own
+};
+
+// The keywords that valijson lacks, gets wrong or checks in more than linear time.
+bool holds(const Node& node, const Rule& rule, json::Value value, Run& run);
+
+// Calls `apply` with each schema that `node` sets for the property `name`, until it returns false.
+template <class Apply>
+bool for_each_schema_of(const Node& node, std::string_view name, Budget& budget, Apply apply) {
+  const Node* declared = node.property(name);
+  if (declared != nullptr && !apply(*declared)) return false;
+  bool matched = declared != nullptr;
+  for (const auto& [pattern, schema] : node.pattern_properties) {
+    if (!pattern->found_in(name, budget)) continue;
+    matched = true;
+    if (!apply(*schema)) return false;
+  }
+  return matched || node.other_properties == nullptr || apply(*node.other_properties);
+}
+
+std::vector<std::string_view> missing_names(const Rule& rule, json::Value object);
+std::size_t character_count(std::string_view text);
+// The positions of the first two equal items.
+std::optional<std::pair<std::size_t, std::size_t>> repeated_item(json::Value array);
+
+}  // namespace backstop::schema
