@@ -10,13 +10,6 @@ namespace {
 constexpr std::size_t largest_error_body = 1024 * 1024;
 constexpr int most_continuations = 64;
 
-std::optional<Relay> relay_for(const Attempt::Surroundings& around, const Leg& leg, const Plan& plan) {
-  const dialect::RequestView& request = around.job.request;
-  if (!request.stream) return std::nullopt;
-  return Relay({leg.native(), plan.live, request.format == dialect::Format::text, plan.changes.nonce},
-               around.outlet);
-}
-
 }  // namespace
 
 Attempt::Attempt(Surroundings around, std::shared_ptr<Leg> leg, Plan plan, policy::Deadlines deadlines,
@@ -28,9 +21,11 @@ Attempt::Attempt(Surroundings around, std::shared_ptr<Leg> leg, Plan plan, polic
       watchdog_(around.loop),
       started_(now),
       last_progress_(now),
-      relay_(relay_for(around_, *leg_, plan_)),
-      reader_({leg_->dialect(), leg_->native() && !relay_, around.job.setup().settings.limits.event},
-              plan_.expectation, relay_ ? &*relay_ : nullptr) {}
+      delivery_({.native = leg_->native(), .live = plan_.live}, around.job.dialect(), plan_.expectation,
+                *this),
+      reader_({leg_->dialect(), leg_->native() && !around.job.request.stream,
+               around.job.setup().settings.limits.event},
+              plan_.expectation, delivery_.sink()) {}
 
 void Attempt::start(const std::shared_ptr<void>& keeper) {
   self_ = std::shared_ptr<net::CallListener>(keeper, this);
@@ -136,8 +131,7 @@ void Attempt::on_body(std::string_view bytes) {
   constexpr std::size_t negligible = 256 * 1024;
   const std::size_t before = std::exchange(received_, received_ + bytes.size());
   if (before / negligible != received_ / negligible) {
-    around_.owner.on_holding(bytes.size() + body_.size() + reader_.held_bytes() +
-                             (relay_ ? relay_->held_bytes() : 0));
+    around_.owner.on_holding(bytes.size() + body_.size() + reader_.held_bytes() + delivery_.held_bytes());
     if (!running_) return;
   }
   if (const std::size_t limit = around_.job.setup().settings.limits.reply; received_ > limit) {
@@ -161,7 +155,7 @@ void Attempt::on_pause() {
     last_progress_ = Clock::now();
     set_watchdog();
   }
-  if (committed() && !around_.outlet.buffer().empty()) around_.owner.on_output(*this);
+  if (committed() && !around_.outlet.stream().buffer().empty()) around_.owner.on_output(*this);
 }
 
 void Attempt::on_end() {
@@ -227,7 +221,7 @@ void Attempt::take_finding() {
   if (!running_) return;
   has_reply_ = true;
   finding_ = std::move(inspected_);
-  if (relay_ && !relay_->can_make(finding_.amendments, reader_.reply())) {
+  if (!delivery_.can_make(finding_.amendments, reader_.reply())) {
     finding_.amendments.clear();
     if (!finding_.failure && std::exchange(finding_.healed, false)) {
       fail_plainly(FailureKind::invalid_json, "the output needed healing, and had already been relayed");
@@ -251,6 +245,7 @@ bool Attempt::continue_generation() {
   }
   plan_.changes.continuation = choices.front().continuation;
   reader_.expect_more();
+  delivery_.note_continuation();
   on_pause();
   send();
   return true;
@@ -286,38 +281,22 @@ void Attempt::finish() {
 
 void Attempt::discard_reply() {
   reader_.discard();
-  relay_.reset();
+  delivery_.discard();
 }
 
 std::string_view Attempt::body_for_caller() {
   const Job& job = around_.job;
   if (!job.generates()) return body_;
-  if (!leg_->native() || continuations_ > 0) {
-    inspect::amend(reader_.reply(), finding_.amendments);
-    return body_ = job.dialect().write_reply(reader_.reply(), job.request);
-  }
-  if (finding_.amendments.empty() && plan_.changes.nonce.empty()) return reader_.body();
-  inspect::Rewriter rewriter;
-  for (const inspect::Amendment& amendment : finding_.amendments) rewriter.add(amendment, 0);
-  std::vector<inspect::Site> sites;
-  inspect::find_sites(reader_.body_events(), reader_.body(), sites);
-  body_ = rewriter.rewrite(reader_.body(), sites);
-  inspect::remove_nonce(body_, plan_.changes.nonce);
-  return body_;
+  return delivery_.body(reader_, finding_.amendments);
 }
 
 void Attempt::finish_stream() {
-  if (leg_->native() && reader_.streaming() && continuations_ == 0) {
-    relay_->relay_rest(finding_.amendments);
-  } else {
-    inspect::amend(reader_.reply(), finding_.amendments);
-    relay_->write_rest(reader_.reply());
-  }
+  delivery_.finish_stream(around_.outlet.stream(), reader_, finding_.amendments);
 }
 
 void Attempt::finish_stream_with_calls_of(Attempt& repaired) {
   inspect::amend(repaired.reader_.reply(), repaired.finding_.amendments);
-  relay_->write_calls_instead(reader_.reply(), repaired.reply());
+  delivery_.finish_stream_with_calls(around_.outlet.stream(), reader_.reply(), repaired.reply());
 }
 
 }  // namespace backstop::gateway

@@ -2,8 +2,9 @@
 
 #include "backstop/inspect/reply_reader.hpp"
 #include "backstop/net/client.hpp"
+#include "gateway/delivery/delivery.hpp"
 #include "gateway/leg.hpp"
-#include "gateway/relay.hpp"
+#include "gateway/outlet.hpp"
 
 namespace backstop::gateway {
 
@@ -20,7 +21,7 @@ class AttemptOwner {
 };
 
 // One call to a provider, from its credentials to the verdict on its reply.
-class Attempt final : public net::CallListener {
+class Attempt final : public net::CallListener, private StreamGate {
  public:
   struct Surroundings {
     net::Loop& loop;
@@ -40,7 +41,7 @@ class Attempt final : public net::CallListener {
   const Plan& plan() const { return plan_; }
   bool running() const { return running_; }
   bool silent() const { return !has_output_; }
-  bool committed() const { return relay_ && relay_->committed(); }
+  bool committed() const { return committed_; }
   Time started() const { return started_; }
   int status() const { return status_; }
   std::string_view provider_headers() const { return provider_headers_; }
@@ -68,6 +69,10 @@ class Attempt final : public net::CallListener {
   void on_end() override;
   void on_error(const net::CallError& error) override;
 
+  CallerStream* claim_stream() override {
+    committed_ = true;
+    return &around_.outlet.stream();
+  }
   void send();
   void send_written();
   bool accepted() const { return status_ / 100 == 2; }
@@ -111,7 +116,8 @@ class Attempt final : public net::CallListener {
   Result<dialect::AuxiliaryCall> written_;
   inspect::Finding inspected_;
 
-  std::optional<Relay> relay_;
+  bool committed_ = false;
+  Delivery delivery_;
   inspect::ReplyReader reader_;
   inspect::Finding finding_;
   bool has_reply_ = false;

@@ -6,7 +6,7 @@ void Outlet::keep_alive_every(Duration interval, std::weak_ptr<void> owner) {
   if (interval <= Duration()) return;
   interval_ = interval;
   silence_.on_expiry(std::move(owner), [this] {
-    if (exchange_->backlog() == 0) writer().keep_alive(buffer_);
+    if (exchange_->backlog() == 0) stream_.writer().keep_alive(stream_.buffer());
     flush({});
   });
   // The head must reach an SDK before its own timeout, but after the time for a failure with a true status.
@@ -21,11 +21,6 @@ void Outlet::abandon() { take_exchange(); }
 net::Exchange& Outlet::take_exchange() {
   silence_.never_expire();
   return *std::exchange(exchange_, nullptr);
-}
-
-dialect::StreamWriter& Outlet::writer() {
-  if (!writer_) writer_ = job_.dialect().make_stream_writer(job_.request);
-  return *writer_;
 }
 
 std::string Outlet::head(std::string_view headers, bool stream) const {
@@ -43,11 +38,11 @@ std::string Outlet::head(std::string_view headers, bool stream) const {
 
 void Outlet::flush(std::string_view headers) {
   if (!std::exchange(begun_, true)) {
-    exchange_->begin(200, head(headers, true), buffer_);
-  } else if (!buffer_.empty()) {
-    exchange_->write(buffer_);
+    exchange_->begin(200, head(headers, true), stream_.buffer());
+  } else if (!stream_.buffer().empty()) {
+    exchange_->write(stream_.buffer());
   }
-  buffer_.clear();
+  stream_.buffer().clear();
   if (interval_ > Duration()) silence_.expire_at(Clock::now() + interval_);
 }
 
@@ -58,9 +53,9 @@ bool Outlet::congested() const {
 
 void Outlet::end_stream(std::string_view headers) {
   if (begun_) {
-    take_exchange().end(buffer_);
+    take_exchange().end(stream_.buffer());
   } else {
-    take_exchange().respond(200, head(headers, true), buffer_);
+    take_exchange().respond(200, head(headers, true), stream_.buffer());
   }
 }
 
@@ -69,14 +64,14 @@ void Outlet::respond(std::string_view headers, std::string_view body) {
 }
 
 void Outlet::fail(std::string_view headers, const dialect::ErrorReply& error) {
-  if (!begun_ && buffer_.empty()) {
+  if (!begun_ && stream_.buffer().empty()) {
     take_exchange().respond(error.status, head(headers, false), job_.dialect().write_error(error));
     return;
   }
   // What came before the failure leaves on its own: some SDKs see an error only at the start of a read.
   flush(headers);
-  if (writer().fail(error, buffer_)) {
-    take_exchange().end(buffer_);
+  if (stream_.writer().fail(error, stream_.buffer())) {
+    take_exchange().end(stream_.buffer());
   } else {
     flush({});
     take_exchange().abort();

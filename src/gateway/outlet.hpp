@@ -1,5 +1,6 @@
 #pragma once
 
+#include "gateway/delivery/caller_stream.hpp"
 #include "gateway/job.hpp"
 
 namespace backstop::gateway {
@@ -8,7 +9,7 @@ namespace backstop::gateway {
 class Outlet {
  public:
   Outlet(net::Exchange& exchange, const Job& job)
-      : exchange_(&exchange), job_(job), silence_(exchange.loop()) {}
+      : exchange_(&exchange), job_(job), stream_(job.dialect(), job.request), silence_(exchange.loop()) {}
 
   void keep_alive_every(Duration interval, std::weak_ptr<void> owner);
   void abandon();  // the caller has gone
@@ -17,8 +18,7 @@ class Outlet {
   bool abandoned() const { return exchange_ == nullptr; }
 
   // Events are written to buffer(), and leave with the next flush.
-  dialect::StreamWriter& writer();
-  std::string& buffer() { return buffer_; }
+  CallerStream& stream() { return stream_; }
 
   bool begun() const { return begun_; }
   // `headers` are added to the job's, and count only if the head has not left yet.
@@ -36,8 +36,7 @@ class Outlet {
 
   net::Exchange* exchange_;
   const Job& job_;
-  std::unique_ptr<dialect::StreamWriter> writer_;
-  std::string buffer_;
+  CallerStream stream_;
   bool begun_ = false;
   net::Watchdog silence_;
   Duration interval_{};

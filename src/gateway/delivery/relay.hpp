@@ -2,12 +2,12 @@
 
 #include "backstop/inspect/reply_reader.hpp"
 #include "backstop/inspect/rewriter.hpp"
-#include "gateway/outlet.hpp"
+#include "gateway/delivery/caller_stream.hpp"
 
 namespace backstop::gateway {
 
 // Decides which frames of one attempt a streaming caller gets at once and which wait for inspection, and
-// writes both to the outlet's buffer. Once any has gone, the attempt is committed.
+// writes both to the caller's stream once it has been granted that.
 class Relay final : public inspect::FrameSink {
  public:
   struct Options {
@@ -16,10 +16,10 @@ class Relay final : public inspect::FrameSink {
     bool plain_text = false;  // the text will not be needed whole
     std::string_view nonce;
   };
-  Relay(Options options, Outlet& outlet) : options_(options), outlet_(outlet) {}
+  Relay(Options options, StreamGate& gate) : options_(options), gate_(gate) {}
 
   void on_frame(const Frame& frame, std::span<const dialect::Event> events, dialect::Reply& reply) override;
-  bool committed() const { return committed_; }
+  void write_to(CallerStream& stream) { stream_ = &stream; }
   std::size_t held_bytes() const { return held_bytes_; }
 
   // Whether the amendments leave alone what the caller already has.
@@ -56,11 +56,11 @@ class Relay final : public inspect::FrameSink {
   void write_ending(const dialect::Reply& reply);
 
   Options options_;
-  Outlet& outlet_;
-  bool committed_ = false;
-  bool started_ = false;  // the writer has had its `start`
-  bool behind_ = false;   // some frame is waiting
-  bool in_tail_ = false;  // all further frames wait
+  StreamGate& gate_;
+  CallerStream* stream_ = nullptr;  // null until it is granted
+  bool started_ = false;            // the writer has had its `start`
+  bool behind_ = false;             // some frame is waiting
+  bool in_tail_ = false;            // all further frames wait
   std::vector<Held> held_;
   std::size_t held_bytes_ = 0;
   std::vector<std::vector<Sent>> sent_;  // by choice and part

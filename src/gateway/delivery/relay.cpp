@@ -1,4 +1,4 @@
-#include "gateway/relay.hpp"
+#include "gateway/delivery/relay.hpp"
 
 #include <algorithm>
 
@@ -46,8 +46,9 @@ void Relay::on_frame(const Frame& frame, std::span<const Event> events, dialect:
     held_bytes_ += frame.data.size();
     return;
   }
-  const bool catching_up = std::exchange(behind_, false) || !committed_;
-  committed_ = true;
+  const bool catching_up = std::exchange(behind_, false) || stream_ == nullptr;
+  if (stream_ == nullptr) stream_ = gate_.claim_stream();
+  if (stream_ == nullptr) return;
   if (options_.native) {
     relay_held(nullptr);
     relay(frame);
@@ -60,7 +61,7 @@ void Relay::on_frame(const Frame& frame, std::span<const Event> events, dialect:
   }
   for (const Event& event : events) {
     if (catching_up || !touches_part(event) || part_of(reply, event) == nullptr) continue;
-    if (!options_.native) write(event, reply, outlet_.buffer());
+    if (!options_.native) write(event, reply, stream_->buffer());
     forget_sent_text(reply, event.choice, event.part);
     note_sent(reply, event.choice, event.part);
   }
@@ -82,7 +83,7 @@ bool Relay::must_wait(std::span<const Event> events, const dialect::Reply& reply
     has_content = has_content || (shows && !trim(event.text).empty());
     suspect = suspect || (!options_.nonce.empty() && may_be_nonce(event, reply));
   }
-  return in_tail_ || finishes || suspect || (!has_content && (!committed_ || behind_));
+  return in_tail_ || finishes || suspect || (!has_content && (stream_ == nullptr || behind_));
 }
 
 // A model can repeat the nonce, a few characters to a frame.
@@ -99,12 +100,12 @@ bool Relay::may_be_nonce(const Event& event, const dialect::Reply& reply) {
 
 void Relay::relay(const Frame& frame) {
   if (options_.nonce.empty()) {
-    outlet_.writer().relay(frame, outlet_.buffer());
+    stream_->writer().relay(frame, stream_->buffer());
     return;
   }
   std::string data(frame.data);
   inspect::remove_nonce(data, options_.nonce);
-  outlet_.writer().relay({frame.name, data}, outlet_.buffer());
+  stream_->writer().relay({frame.name, data}, stream_->buffer());
 }
 
 void Relay::relay_held(inspect::Rewriter* rewriter) {
@@ -150,11 +151,11 @@ void Relay::relay_rest(const std::vector<inspect::Amendment>& amendments) {
     rewriter.add(amendment, gone != nullptr ? gone->size : 0);
   }
   relay_held(amendments.empty() ? nullptr : &rewriter);
-  outlet_.writer().end_relay(outlet_.buffer());
+  stream_->writer().end_relay(stream_->buffer());
 }
 
 void Relay::write(const Event& event, const dialect::Reply& reply, std::string& out) {
-  outlet_.writer().write(event, reply.origin, out);
+  stream_->writer().write(event, reply.origin, out);
 }
 
 void Relay::write_start(const dialect::Reply& reply, std::string& out) {
@@ -163,7 +164,7 @@ void Relay::write_start(const dialect::Reply& reply, std::string& out) {
 }
 
 void Relay::write_unsent(const dialect::Reply& reply) {
-  write_start(reply, outlet_.buffer());
+  write_start(reply, stream_->buffer());
   for (std::size_t choice = 0; choice < reply.choices.size(); ++choice) {
     for (std::size_t index = 0; index < reply.choices[choice].parts.size(); ++index) {
       const Part& part = reply.choices[choice].parts[index];
@@ -172,15 +173,15 @@ void Relay::write_unsent(const dialect::Reply& reply) {
       if (gone != nullptr) delta.text.remove_prefix(gone->size);
       if (gone != nullptr && gone->signature) delta.signature = {};
       if (gone == nullptr || !delta.text.empty() || !delta.signature.empty())
-        write(delta, reply, outlet_.buffer());
+        write(delta, reply, stream_->buffer());
       if (part.ended && (gone == nullptr || !gone->ended))
-        write(end_of(part, choice, index), reply, outlet_.buffer());
+        write(end_of(part, choice, index), reply, stream_->buffer());
     }
   }
 }
 
 void Relay::write_ending(const dialect::Reply& reply) {
-  write({.kind = Event::Kind::usage, .usage = reply.usage}, reply, outlet_.buffer());
+  write({.kind = Event::Kind::usage, .usage = reply.usage}, reply, stream_->buffer());
   for (std::size_t index = 0; index < reply.choices.size(); ++index) {
     const dialect::Choice& choice = reply.choices[index];
     write({.kind = Event::Kind::finish,
@@ -188,9 +189,9 @@ void Relay::write_ending(const dialect::Reply& reply) {
            .text = choice.native_finish,
            .signature = choice.continuation,
            .finish = choice.finish},
-          reply, outlet_.buffer());
+          reply, stream_->buffer());
   }
-  write({.kind = Event::Kind::end}, reply, outlet_.buffer());
+  write({.kind = Event::Kind::end}, reply, stream_->buffer());
 }
 
 void Relay::write_rest(const dialect::Reply& reply) {
@@ -215,7 +216,7 @@ void Relay::write_calls_instead(const dialect::Reply& sent_reply, const dialect:
     if (choice >= repaired.choices.size()) continue;
     std::size_t next = sent_[choice].size();
     for (const Part& part : repaired.choices[choice].parts) {
-      if (part.kind == PartKind::call) write(delta_of(part, choice, next++), repaired, outlet_.buffer());
+      if (part.kind == PartKind::call) write(delta_of(part, choice, next++), repaired, stream_->buffer());
     }
   }
   write_ending(repaired);
