@@ -2,9 +2,7 @@
 
 #include <chrono>
 #include <memory>
-#include <optional>
 #include <string_view>
-#include <vector>
 
 #include "backstop/config/settings.hpp"
 #include "backstop/core/result.hpp"
@@ -14,7 +12,7 @@
 namespace backstop::cost {
 
 // What one model charges.
-class Price;
+struct Price;
 Money cost_of(const Tokens& tokens, const Price& price, std::chrono::system_clock::time_point when);
 
 // The prices of a config: its `prices`, then its `prices_file`. Safe to share between threads.
@@ -24,13 +22,13 @@ class PriceBook {
   static Result<PriceBook> load(const config::Settings& settings);
 
   // Null if the price is unknown; else valid as long as the book. `provider` is in Settings::providers.
-  // A target that the config names in full costs one hash look-up.
+  // Answers are remembered, so that it costs one hash look-up.
   const Price* find(std::size_t provider, std::string_view model) const;
   bool empty() const { return contents_ == nullptr; }
 
  private:
   struct Contents;
-  std::shared_ptr<const Contents> contents_;
+  std::shared_ptr<Contents> contents_;
 };
 
 }  // namespace backstop::cost
