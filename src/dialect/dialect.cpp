@@ -1,5 +1,6 @@
 #include "backstop/dialect/dialect.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include "dialect/anthropic/dialect.hpp"
@@ -15,15 +16,52 @@ template <class Dialect>
 const Dialect instance;
 
 // In the order of Id.
-constexpr std::array<const ProviderDialect*, 5> dialects{
-    &instance<openai_chat::Dialect>,  //
-    &instance<openai_responses::Dialect>, &instance<gemini::Dialect>,
-    &instance<anthropic::Dialect>,        &instance<bedrock::Dialect>,
-};
+constexpr auto dialects = std::to_array<Traits>({
+    {.id = Id::openai_chat,
+     .name = "openai-chat",
+     .family = Family::openai,
+     .codec = &instance<openai_chat::Dialect>,
+     .generate_path = "/chat/completions",
+     .embed_path = "/embeddings"},
+    {.id = Id::openai_responses,
+     .name = "openai-responses",
+     .family = Family::openai,
+     .codec = &instance<openai_responses::Dialect>,
+     .generate_path = "/responses",
+     .count_path = "/responses/input_tokens",
+     .has_stop_sequences = false},
+    {.id = Id::gemini,
+     .name = "gemini",
+     .family = Family::google,
+     .codec = &instance<gemini::Dialect>,
+     .count_field = "totalTokens",
+     .resumes_by_token = true},
+    {.id = Id::anthropic,
+     .name = "anthropic",
+     .family = Family::anthropic,
+     .codec = &instance<anthropic::Dialect>,
+     .generate_path = "/messages",
+     .count_path = "/messages/count_tokens"},
+    {.id = Id::bedrock,
+     .name = "bedrock",
+     .family = Family::bedrock,
+     .codec = &instance<bedrock::Dialect>,
+     .count_field = "inputTokens"},
+});
 
 }  // namespace
 
-const ProviderDialect& provider_dialect(Id id) { return *dialects.at(static_cast<std::size_t>(id)); }
+std::span<const Traits> all_dialects() { return dialects; }
+
+const Traits& traits_of(Id id) { return dialects.at(static_cast<std::size_t>(id)); }
+
+bool needs_translation(const RequestView& request, Id target, const Quirks& quirks) {
+  const auto is_more_than_function = [](const ToolView& tool) { return tool.custom || !tool.space.empty(); };
+  return request.dialect != target ||
+         (quirks.only_function_tools && std::ranges::any_of(request.tools, is_more_than_function));
+}
+
+const ProviderDialect& provider_dialect(Id id) { return *traits_of(id).codec; }
 
 const CallerDialect& caller_dialect(Id id) {
   return dynamic_cast<const CallerDialect&>(provider_dialect(id));

@@ -20,12 +20,14 @@ struct QuirkRow {
 
 constexpr std::string_view openai_hosts = "openai|azure|compatible";
 constexpr std::string_view google_hosts = "gemini|vertex";
-constexpr std::string_view claude_hosts = "anthropic|bedrock";
+constexpr std::string_view claude_hosts = "anthropic|bedrock|vertex";
 
 // What is missing or out of date here costs one refused call, after which correction_for has learned it.
 constexpr auto quirk_rows = std::to_array<QuirkRow>({
     {"compatible|llamacpp|vllm|openrouter", "*", {&Quirks::legacy_max_tokens}},
     {"ollama|deepseek", "*", {&Quirks::legacy_max_tokens, &Quirks::rename_limit}},
+    {"openai|azure|groq|cerebras", "*", {&Quirks::charges_requested_limit}},
+    {"bedrock", "*", {&Quirks::charges_requested_limit}},
     {"deepseek", "*", {&Quirks::no_response_schema, &Quirks::needs_reasoning_content}},
     {"groq", "*", {&Quirks::cannot_stream_structured, &Quirks::no_schema_with_tools}},
     {"openrouter", "*", {&Quirks::cache_markers}},
@@ -40,6 +42,14 @@ constexpr auto quirk_rows = std::to_array<QuirkRow>({
      "o1*|o3*|o4*|gpt-5*|gpt-6*",
      {&Quirks::rename_limit, &Quirks::no_sampling, &Quirks::no_penalties, &Quirks::no_stop},
      {&Quirks::legacy_max_tokens}},
+    {"*", "o1*|o3*|o4*|*/o1*|*/o3*|*/o4*", {&Quirks::hidden_reasoning}, {}, 100000},
+    {"*", "gpt-5*|gpt-6*|*/gpt-5*|*/gpt-6*", {&Quirks::hidden_reasoning}, {}, 128000},
+    {"*", "*gpt-5*-chat*", {}, {&Quirks::hidden_reasoning}, 16384},
+    {"*", "*grok-4*", {&Quirks::hidden_reasoning}},
+    {"openai|azure",
+     "*codex*|o1-pro*|o3-pro*|gpt-5*-pro*|*deep-research*|computer-use*",
+     {&Quirks::only_responses}},
+    {"openai|azure", "gpt-6*", {&Quirks::tools_need_responses, &Quirks::always_reasons}},
     {openai_hosts, "o1*|o3*|o4*|gpt-5|gpt-5-*", {&Quirks::always_reasons}},
     {"openai|azure", "gpt-5.4*|gpt-5.5*|gpt-5.6*", {&Quirks::no_reasoning_with_tools}},
     {"openai|azure", "gpt-5.6*|gpt-6*", {&Quirks::cache_breakpoints}},
@@ -55,7 +65,9 @@ constexpr auto quirk_rows = std::to_array<QuirkRow>({
     {google_hosts, "gemini-1.*|gemini-2.0*", {&Quirks::no_reasoning}, {}, 8192},
     {google_hosts, "gemini-2.5-flash*", {}, {&Quirks::always_reasons}},
 
-    {"bedrock", "*claude*", {&Quirks::claude, &Quirks::cache_markers}},
+    {"anthropic", "*", {&Quirks::claude}},
+    {"vertex", "*claude*", {&Quirks::claude, &Quirks::claude_on_vertex}},
+    {"bedrock", "*claude*|*anthropic*", {&Quirks::claude, &Quirks::cache_markers}},
     {"bedrock", "*nova*", {&Quirks::cache_markers}},
     {claude_hosts,
      "*claude-3*|*claude-*-4-0*|*claude-*-4-1*|*claude-*-4-2025*",

@@ -54,8 +54,6 @@ struct Turn {
   std::vector<Block> blocks;
 };
 
-enum class Effort { unset, none, minimal, low, medium, high, max };
-
 struct Reasoning {
   Effort effort = Effort::unset;
   std::optional<std::int64_t> budget;  // where the caller gave tokens; `effort` is then the nearest level

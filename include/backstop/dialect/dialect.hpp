@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,6 +15,7 @@
 #include "backstop/dialect/conversation.hpp"
 #include "backstop/dialect/reply.hpp"
 #include "backstop/dialect/request.hpp"
+#include "backstop/dialect/stream_writer.hpp"
 
 namespace backstop::dialect {
 
@@ -36,36 +38,6 @@ class Assembler {
   virtual ~Assembler() = default;
   virtual void add(const Frame& frame, json::Value data) = 0;
   virtual std::string body() = 0;
-};
-
-// An error for the caller, before it is put in a dialect.
-struct ErrorReply {
-  int status = 502;
-  std::string code;  // a failure kind, or a word such as invalid_request
-  std::string message;
-  std::string param;
-  std::string attempts;  // a JSON array, or empty
-  std::string original;  // the body of a provider's error that is being returned, if in the caller's dialect
-};
-
-// Writes a stream for the caller, appending to `out`.
-class StreamWriter {
- public:
-  virtual ~StreamWriter() = default;
-
-  // From events: `start` comes first, a call comes whole in one delta, `usage` comes before any `finish`,
-  // and `end` comes last. To take over a relayed stream, it is first given what the caller already has.
-  virtual void write(const Event& event, Id origin, std::string& out) = 0;
-  // A frame from a provider of the same dialect, as it came.
-  virtual void relay(const Frame& frame, std::string& out) = 0;
-  // Ends a relayed stream that was complete, adding what the provider left out ([DONE], a closing bracket).
-  virtual void end_relay(std::string& out) = 0;
-
-  // Bytes that every SDK of this dialect ignores, before the first event or between two.
-  virtual void keep_alive(std::string& out) = 0;
-  // Ends the stream so that every SDK of this dialect raises. Returns false if no bytes can do that, and the
-  // connection must be cut after them.
-  virtual bool fail(const ErrorReply& error, std::string& out) = 0;
 };
 
 // A wire format as providers speak it.
@@ -98,6 +70,30 @@ class CallerDialect : public ProviderDialect {
   virtual std::unique_ptr<StreamWriter> make_stream_writer(const RequestView& request) const = 0;
   virtual std::string write_error(const ErrorReply& error) const = 0;
 };
+
+// The providers whose URLs, credentials and other endpoints go with a dialect.
+enum class Family { openai, google, anthropic, bedrock };
+
+// What the other layers know of a dialect. The table is in dialect.cpp.
+struct Traits {
+  Id id;
+  std::string_view name;  // in the log and the metrics
+  Family family;
+  const ProviderDialect* codec;
+  // Paths under the API's root, or empty where the path names the model.
+  std::string_view generate_path;
+  std::string_view count_path;
+  std::string_view embed_path;
+  std::string_view count_field = "input_tokens";  // where its reply has a token count
+  bool has_stop_sequences = true;
+  bool resumes_by_token = false;  // which is good only for the unchanged prompt
+};
+std::span<const Traits> all_dialects();
+const Traits& traits_of(Id id);
+
+// Whether `request` must be read into a conversation and written anew for `target`. That is so even within
+// one dialect where the host lacks the kinds of tool that the request uses.
+bool needs_translation(const RequestView& request, Id target, const Quirks& quirks);
 
 const ProviderDialect& provider_dialect(Id id);
 const CallerDialect& caller_dialect(Id id);  // any but Bedrock

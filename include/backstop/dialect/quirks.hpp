@@ -12,7 +12,17 @@ namespace backstop::dialect {
 // How one model at one provider departs from its dialect. Cheap to copy.
 struct Quirks {
   std::optional<std::int64_t> max_output_tokens;  // the most it accepts; applied to Backstop's own limits
+  std::optional<std::int64_t>
+      room_for_output;              // a bound that a refusal named; it lowers the caller's limit too
   bool omit_default_limit = false;  // send no limit that the caller did not give, unless the API needs one
+  bool charges_requested_limit = false;  // the limit counts against a per-minute allowance, used or not
+  bool hidden_reasoning = false;         // it reasons out of sight, and that counts against the limit
+  bool only_responses = false;           // OpenAI chat does not serve it
+  bool tools_need_responses = false;     // OpenAI chat takes no tools for it
+  bool only_function_tools = false;      // Responses without custom tools and namespaces
+  bool plain_tool_names = false;
+  bool plain_parameter_names = false;
+  bool claude_on_vertex = false;  // Anthropic's dialect, with the model in the path
   bool cannot_stream = false;
   bool cannot_stream_structured = false;
   bool no_response_schema = false;  // JSON mode is the most it takes
@@ -44,7 +54,7 @@ struct Quirks {
   bool no_prefill = false;         // the model cannot have the last turn
   bool cache_markers = false;      // OpenAI chat and Bedrock: it understands them
   bool cache_breakpoints = false;  // it understands OpenAI's own markers
-  bool claude = false;             // Bedrock: Anthropic's rules and extra fields apply
+  bool claude = false;             // Anthropic's rules apply, whoever hosts it
 
   bool operator==(const Quirks&) const = default;
 };

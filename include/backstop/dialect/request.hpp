@@ -1,13 +1,17 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "backstop/core/json.hpp"
+#include "backstop/core/params.hpp"
+#include "backstop/dialect/adjustments.hpp"
 #include "backstop/dialect/quirks.hpp"
+#include "backstop/dialect/reply.hpp"
 
 namespace backstop::dialect {
 
@@ -18,23 +22,46 @@ struct SchemaView {
   bool gemini_typed = false;
 };
 
-struct ToolView {  // a function that the caller runs; built-in tools are not listed
-  std::string_view name;
+// The one parameter, a string, of the function that stands for a custom tool.
+inline constexpr std::string_view custom_tool_parameter = "input";
+
+// How a tool in a namespace is known where there are no namespaces.
+inline std::string qualified_tool_name(std::string_view space, std::string_view name) {
+  return std::string(space).append(space.empty() ? "" : "__").append(name);
+}
+
+struct ToolView {         // a tool that the caller runs; built-in tools are not listed
+  std::string_view name;  // qualified, if it is in a namespace
   SchemaView parameters;
   json::Value declaration;  // the object that holds its name, description and schema
+  std::string_view space;   // its namespace, or empty
+  bool custom = false;  // it takes free text, and `parameters` are those of the function that stands for it
+
+  std::string_view own_name() const { return declaration["name"].str(); }
 };
 
+enum class Effort { unset, none, minimal, low, medium, high, max };
 enum class Format { text, json, schema };
 enum class ToolChoice { automatic, none, required, named };
 
 // What the gateway must know of a generation request, read without building the conversation.
 struct RequestView {
   json::Value body;
+  Id dialect = Id::openai_chat;
   std::string_view model;
   bool stream = false;
-  bool stream_as_array = false;  // Gemini without alt=sse
-  bool wants_usage = true;       // false for an OpenAI chat stream without include_usage
-  std::optional<std::int64_t> max_tokens;
+  bool stream_as_array = false;            // Gemini without alt=sse
+  bool wants_usage = true;                 // false for an OpenAI chat stream without include_usage
+  std::optional<std::int64_t> max_tokens;  // the largest of all its spellings
+  std::optional<std::int64_t> thinking_budget;
+  Effort effort = Effort::unset;  // with a budget, the nearest level
+  bool slow = false;              // high reasoning effort, or a tier such as flex or background
+  bool logprobs = false;
+  bool has_stop = false;
+  json::Value stop;  // one sequence, or a list
+  // Equal for requests that use the same features: built-in tools, a forced tool, a format, thinking and so
+  // on. What one request teaches about a model holds only for others of its shape.
+  std::uint64_t shape = 0;
   std::int64_t choices = 1;
   Format format = Format::text;
   SchemaView response;
@@ -49,6 +76,7 @@ struct RequestView {
   // The caller sends earlier Responses output back as ids alone, as the Vercel AI SDK does unless `store` is
   // false. Only its User-Agent shows that, so the gateway sets this.
   bool refers_to_items = false;
+  std::vector<std::shared_ptr<const std::string>> qualified_names;  // what `tools` points into
 
   bool structured() const { return format != Format::text || tool_choice == ToolChoice::named; }
 };
@@ -67,6 +95,12 @@ struct Changes {
   bool stream = false;
   std::optional<std::int64_t> max_tokens;  // in place of the caller's
   bool limit_is_ours = false;              // the caller gave none
+  std::optional<std::int64_t>
+      ceiling;                      // binds every spelling of the limit, also where `max_tokens` is not set
+  bool wants_usage = false;         // ask a stream for its usage, even if the caller did not
+  bool drop_builtin_tools = false;  // where the target lacks them
+  const Params* params = nullptr;
+  std::string_view extra_body;  // a JSON object that is merged into the request last; null removes a member
   SentSchema response;
   bool json_mode_only = false;    // ask for plain JSON; the schema is in `instruction`
   std::vector<SentSchema> tools;  // one for each of RequestView::tools, or none at all
@@ -82,6 +116,11 @@ struct Changes {
   std::optional<Repair> repair;
   std::string continuation;  // Gemini's continuationToken
   Quirks quirks;
+  Adjustments* adjustments = nullptr;  // filled in as the request is written
 };
+
+// The name of a field other than `model` with which a request of any kind could reach a second model, or
+// empty. A key that is limited to some routes must not send one.
+std::string_view second_model_field(json::Value body);
 
 }  // namespace backstop::dialect

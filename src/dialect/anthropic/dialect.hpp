@@ -4,6 +4,8 @@
 
 namespace backstop::dialect::anthropic {
 
+Reasoning read_reasoning(json::Value body);
+
 // Anthropic's Messages API.
 class Dialect final : public CallerDialect {
  public:

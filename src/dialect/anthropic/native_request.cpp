@@ -2,6 +2,7 @@
 #include "dialect/anthropic/dialect.hpp"
 #include "dialect/common/claude.hpp"
 #include "dialect/common/editing.hpp"
+#include "dialect/common/limits.hpp"
 #include "dialect/common/reading.hpp"
 #include "dialect/common/signature.hpp"
 
@@ -88,13 +89,13 @@ bool scrub_history(json::Value messages, const Quirks& quirks, json::Splice& spl
 
 void edit_limit_and_thinking(const RequestView& request, const Changes& changes, bool loop_is_foreign,
                              json::Splice& splice) {
-  const std::int64_t limit = changes.max_tokens.value_or(request.max_tokens.value_or(0));
-  if (changes.max_tokens) splice.set(request.body, "max_tokens", std::to_string(limit));
+  const auto limit = limit_to_send(request, changes);
+  if (limit) set_limit(request.body, "max_tokens", *limit, splice);
   const json::Value thinking = request.body["thinking"];
   const auto budget = thinking["budget_tokens"].integer();
   if (!budget) return;
-  const bool overflows = changes.max_tokens && *budget >= limit;
-  const std::int64_t fitted = overflows ? fitted_thinking_budget(*budget, limit) : *budget;
+  const bool overflows = limit && *budget >= *limit;
+  const std::int64_t fitted = overflows ? fitted_thinking_budget(*budget, *limit) : *budget;
   if (loop_is_foreign || (overflows && fitted == 0)) {
     splice.erase(thinking);
   } else if (overflows) {
@@ -139,10 +140,14 @@ void add_nonce(json::Value body, std::string_view nonce, bool at_end, json::Spli
 Result<RequestView> Dialect::view_request(json::Value body) const {
   if (!body.is_object()) return Error{"the request must be a JSON object"};
   Faults faults;
-  RequestView view{.body = body, .model = body["model"].str(), .stream = body["stream"].is_true()};
+  RequestView view{.body = body,
+                   .dialect = Id::anthropic,
+                   .model = body["model"].str(),
+                   .stream = body["stream"].is_true()};
   faults.expect(body["model"], json::Type::string);
   faults.expect(body["stream"], json::Type::boolean);
-  view.max_tokens = faults.token_limit(body["max_tokens"]);
+  view.max_tokens = largest_limit(body, faults);
+  view.stop = body["stop_sequences"];
   view.watchable = view.max_tokens != 0;  // which only warms the cache
 
   const json::Value last = faults.last_message(body["messages"]);
@@ -156,8 +161,7 @@ Result<RequestView> Dialect::view_request(json::Value body) const {
     view.resumes &= !content.is_array() || content.at(content.size() - 1)["type"].str() == "text";
   }
   view_tools(body, view, faults);
-  if (faults.first()) return *faults.first();
-  return view;
+  return finish_view(std::move(view), read_reasoning(body), faults);
 }
 
 void Dialect::edit_request(const RequestView& request, const Changes& changes, std::string& out,

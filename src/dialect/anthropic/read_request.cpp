@@ -68,6 +68,8 @@ void read_content(json::Value content, std::vector<Block>& blocks, ConversationB
   for (const json::Value block : content) read_block(block, blocks, builder);
 }
 
+}  // namespace
+
 Reasoning read_reasoning(json::Value body) {
   const std::string_view type = body["thinking"]["type"].str();
   if (type == "disabled") return {Effort::none};
@@ -77,8 +79,6 @@ Reasoning read_reasoning(json::Value body) {
   reasoning.shown = !type.empty() && body["thinking"]["display"].str() != "omitted";
   return reasoning;
 }
-
-}  // namespace
 
 Result<Conversation> Dialect::read_conversation(const RequestView& request) const {
   const json::Value body = request.body;

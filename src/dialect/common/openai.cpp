@@ -39,6 +39,14 @@ void view_openai_format(json::Value format, RequestView& view, Faults& faults) {
   if (schema) view.response = {schema, holder["strict"].is_true()};
 }
 
+Reasoning read_openai_reasoning(json::Value effort, json::Value reasoning) {
+  const std::string_view level = first_known(effort.str(), reasoning["effort"].str());
+  Reasoning read = reasoning_with_budget(reasoning["max_tokens"].integer().value_or(-1));
+  if (!level.empty()) read = {effort_named(level)};
+  read.shown = reasoning["summary"].is_string();
+  return read;
+}
+
 void read_openai_settings(json::Value body, json::Value format, ConversationBuilder& builder) {
   Conversation& conversation = builder.conversation();
   conversation.sampling = {
@@ -47,11 +55,7 @@ void read_openai_settings(json::Value body, json::Value format, ConversationBuil
   conversation.parallel_calls = !body["parallel_tool_calls"].is_false();
   conversation.cache = cache_mark(body);
 
-  const json::Value reasoning = body["reasoning"];
-  const std::string_view effort = first_known(body["reasoning_effort"].str(), reasoning["effort"].str());
-  conversation.reasoning = reasoning_with_budget(reasoning["max_tokens"].integer().value_or(-1));
-  if (!effort.empty()) conversation.reasoning = {effort_named(effort)};
-  conversation.reasoning.shown = reasoning["summary"].is_string();
+  conversation.reasoning = read_openai_reasoning(body["reasoning_effort"], body["reasoning"]);
 
   const std::string_view type = format["type"].str();
   if (format && !is_one_of(type, {"text", "json_object", "json_schema"}))

@@ -18,6 +18,7 @@ inline json::Value nested_or_flat(json::Value holder, std::string_view type) {
 void view_openai_function(json::Value declaration, RequestView& view, Faults& faults);
 void view_openai_tool_choice(json::Value choice, RequestView& view);
 void view_openai_format(json::Value format, RequestView& view, Faults& faults);
+Reasoning read_openai_reasoning(json::Value effort, json::Value reasoning);  // reasoning_effort, reasoning
 void read_openai_settings(json::Value body, json::Value format, ConversationBuilder& builder);
 // A file part's file_data, file_url and filename.
 Block read_openai_file(json::Value file, ConversationBuilder& builder);

@@ -139,9 +139,11 @@ std::string Prompt::buffer() const {
 }
 
 std::optional<std::int64_t> limit_of(std::optional<std::int64_t> callers, const Changes& changes) {
-  const auto limit = changes.max_tokens ? changes.max_tokens : callers;
+  auto limit = changes.max_tokens ? changes.max_tokens : callers;
+  if (!limit) limit = changes.quirks.room_for_output ? changes.quirks.room_for_output : changes.ceiling;
   if (!limit) return std::nullopt;
-  return std::min(*limit, changes.quirks.max_output_tokens.value_or(*limit));
+  return std::min({*limit, changes.ceiling.value_or(*limit), changes.quirks.room_for_output.value_or(*limit),
+                   changes.quirks.max_output_tokens.value_or(*limit)});
 }
 
 std::int64_t required_limit(const Quirks& quirks) {

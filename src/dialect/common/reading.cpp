@@ -139,15 +139,6 @@ void Faults::expect(json::Value value, json::Type type) {
     add(concat({"'", value.key(), "' must be ", name_in(types, type, "a number")}));
 }
 
-std::optional<std::int64_t> Faults::token_limit(json::Value value) {
-  if (!value) return std::nullopt;
-  // Protocol buffers may write a number as a string.
-  const auto limit = value.is_string() ? parse_integer(value.str()) : value.integer();
-  if (!limit) add(concat({"'", value.key(), "' must be a whole number"}));
-  // To llama.cpp, -1 means no limit.
-  return limit && *limit >= 0 ? limit : std::nullopt;
-}
-
 json::Value Faults::last_message(json::Value messages) {
   if (!messages.is_array() || messages.size() == 0)
     add("'messages' must be an array of at least one message");
@@ -157,6 +148,33 @@ json::Value Faults::last_message(json::Value messages) {
     last = message;
   }
   return last;
+}
+
+Result<RequestView> finish_view(RequestView&& view, const Reasoning& reasoning, const Faults& faults) {
+  if (faults.first()) return *faults.first();
+  view.effort = reasoning.effort;
+  view.thinking_budget = reasoning.budget;
+  view.slow |= view.effort >= Effort::high;
+  view.has_stop = !view.stop.str().empty() || view.stop.size() > 0;
+
+  const auto add_to_shape = [&](auto feature) {
+    view.shape = view.shape * 8 + static_cast<std::uint64_t>(feature);
+  };
+  add_to_shape(view.dialect);
+  add_to_shape(view.format);
+  add_to_shape(view.tool_choice);
+  add_to_shape(view.effort);
+  for (const bool feature :
+       {view.stream, !view.tools.empty(), view.has_other_tools, view.side_effects, view.resumes,
+        view.choices > 1, view.logprobs, view.has_stop, view.slow, view.watchable, view.response.strict,
+        reasoning.budget.has_value(), reasoning.automatic, reasoning.shown}) {
+    add_to_shape(feature);
+  }
+  return std::move(view);
+}
+
+bool is_slow_tier(json::Value service_tier) {
+  return service_tier && contains_any(to_lower(service_tier.str()), {"flex", "batch"});
 }
 
 ConversationBuilder::ConversationBuilder(const RequestView& request) {

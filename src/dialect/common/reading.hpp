@@ -17,7 +17,6 @@ class Faults {
   void add(std::string message);
   // Each takes a field that may be absent or null.
   void expect(json::Value value, json::Type type);
-  std::optional<std::int64_t> token_limit(json::Value value);
   json::Value last_message(json::Value messages);
 
   const std::optional<Error>& first() const { return first_; }
@@ -25,6 +24,10 @@ class Faults {
  private:
   std::optional<Error> first_;
 };
+
+// Each dialect's view ends here, once it has found what the request asks of reasoning.
+Result<RequestView> finish_view(RequestView&& view, const Reasoning& reasoning, const Faults& faults);
+bool is_slow_tier(json::Value service_tier);
 
 class ConversationBuilder {
  public:

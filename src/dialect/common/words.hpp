@@ -19,6 +19,27 @@ inline bool contains_any(std::string_view text, Words parts) {
   return std::ranges::any_of(parts, [&](std::string_view part) { return contains(text, part); });
 }
 
+// Whether `key` is `name`, which is in lower case, but for case and underscores. Google takes topP and top_p,
+// and servers written in Go take Model for model.
+inline bool is_spelling(std::string_view key, std::string_view name) {
+  if (key.size() < name.size()) return false;
+  std::size_t at = 0;
+  for (const char c : key) {
+    if (c == '_') continue;
+    if (at == name.size() || (c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c) != name[at++]) return false;
+  }
+  return at == name.size();
+}
+
+inline bool is_any_spelling(std::string_view key, Words names) {
+  return std::ranges::any_of(names, [&](std::string_view name) { return is_spelling(key, name); });
+}
+
+// Whether `name` is `model`, alone or after a prefix such as models/ or a provider's name.
+inline bool is_model_named(std::string_view name, std::string_view model) {
+  return name == model || (name.ends_with(model) && name[name.size() - model.size() - 1] == '/');
+}
+
 inline std::string_view first_known(std::string_view a, std::string_view b) { return a.empty() ? b : a; }
 
 inline std::string concat(Words pieces) {

@@ -4,6 +4,8 @@
 
 namespace backstop::dialect::gemini {
 
+Reasoning read_reasoning(json::Value generation_config);
+
 // generateContent, at the Gemini API and at Vertex AI.
 class Dialect final : public CallerDialect {
  public:

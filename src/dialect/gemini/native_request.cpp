@@ -1,5 +1,6 @@
 // A request that stays in this dialect: a look at it, and edits to its bytes.
 #include "dialect/common/editing.hpp"
+#include "dialect/common/limits.hpp"
 #include "dialect/common/prompt.hpp"
 #include "dialect/common/reading.hpp"
 #include "dialect/common/signature.hpp"
@@ -33,7 +34,8 @@ json::Value text_format_of(json::Value config) {
 
 void view_config(json::Value config, RequestView& view, Faults& faults) {
   faults.expect(config, json::Type::object);
-  view.max_tokens = faults.token_limit(field(config, "maxOutputTokens"));
+  view.stop = field(config, "stopSequences");
+  view.logprobs = field(config, "responseLogprobs").is_true();
   const json::Value text_format = text_format_of(config);
   const std::string type =
       to_lower(first_known(field(config, "responseMimeType").str(), field(text_format, "mimeType").str()));
@@ -45,7 +47,7 @@ void view_config(json::Value config, RequestView& view, Faults& faults) {
   }
   view.choices = field(config, "candidateCount").integer().value_or(1);
   // These are refused in a stream, or come in another form.
-  view.watchable = view.choices <= 1 && !field(config, "responseLogprobs").is_true();
+  view.watchable = view.choices <= 1 && !view.logprobs;
   for (const json::Value modality : field(config, "responseModalities")) {
     view.watchable &= equals_ignoring_case(modality.str(), "text");
   }
@@ -105,16 +107,26 @@ void edit_response(const RequestView& request, const Changes& changes, json::Val
   }
 }
 
-void edit_config(const RequestView& request, const Changes& changes, json::Splice& splice) {
-  const json::Value config = field(request.body, "generationConfig");
-  if (changes.max_tokens) {
-    const std::string limit = std::to_string(*changes.max_tokens);
-    if (config) {
-      set_field(splice, config, "maxOutputTokens", limit);
+// In every copy of the config, since nobody knows which one a server reads.
+void edit_limit(json::Value body, std::int64_t limit, json::Splice& splice) {
+  const auto new_config = [&] { return concat({R"({"maxOutputTokens":)", std::to_string(limit), "}"}); };
+  bool has_config = false;
+  for (const json::Value config : body) {
+    if (!spells(config.key(), "generationConfig")) continue;
+    has_config = true;
+    if (config.is_object()) {
+      set_limit(config, first_known(field(config, "maxOutputTokens").key(), "maxOutputTokens"), limit,
+                splice);
     } else {
-      set_field(splice, request.body, "generationConfig", concat({R"({"maxOutputTokens":)", limit, "}"}));
+      splice.replace(config, new_config());
     }
   }
+  if (!has_config) splice.set(body, "generationConfig", new_config());
+}
+
+void edit_config(const RequestView& request, const Changes& changes, json::Splice& splice) {
+  const json::Value config = field(request.body, "generationConfig");
+  if (const auto limit = limit_to_send(request, changes)) edit_limit(request.body, *limit, splice);
   if (request.format != Format::text) edit_response(request, changes, config, splice);
 }
 
@@ -211,7 +223,7 @@ void add_nonce(json::Value body, std::string_view nonce, bool at_end, json::Spli
 
 Result<RequestView> Dialect::view_request(json::Value body) const {
   if (!body.is_object()) return Error{"the request must be a JSON object"};
-  RequestView view{.body = body};
+  RequestView view{.body = body, .dialect = Id::gemini};
   Faults faults;
   json::Value last;
   for (const json::Value turn : items(body["contents"])) {
@@ -223,17 +235,26 @@ Result<RequestView> Dialect::view_request(json::Value body) const {
     if (field(part, "functionResponse")) view.after_tool_result = true;
   }
   view.resumes = !field(body, "continuationToken").str().empty();
-  view_config(field(body, "generationConfig"), view, faults);
+  const json::Value config = field(body, "generationConfig");
+  view_config(config, view, faults);
+  for (const json::Value member : body) {
+    if (spells(member.key(), "generationConfig"))
+      view.max_tokens = std::max(view.max_tokens, largest_limit(member, faults));
+  }
+  view.slow = is_slow_tier(field(body, "serviceTier"));
+  // Model Armor screens only calls that do not stream.
+  view.watchable &= !field(body, "modelArmorConfig");
   view_tools(body, view, faults);
-  if (faults.first()) return *faults.first();
-  return view;
+  return finish_view(std::move(view), read_reasoning(config), faults);
 }
 
 void Dialect::edit_request(const RequestView& request, const Changes& changes, std::string& out,
                            Loan* loan) const {
   json::Splice splice;
   // The path names the model, and a body that names another is refused.
-  if (changes.model != request.model) splice.erase(request.body["model"]);
+  for (const json::Value member : request.body) {
+    if (member.key() == "model" && !is_model_named(member.str(), changes.model)) splice.erase(member);
+  }
   edit_config(request, changes, splice);
   for (std::size_t at = 0; at < std::min(changes.tools.size(), request.tools.size()); ++at) {
     place_schema(request.tools[at].declaration, parameter_fields, changes.tools[at], splice);

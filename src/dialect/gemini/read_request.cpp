@@ -75,13 +75,7 @@ void read_config(json::Value config, ConversationBuilder& builder) {
                            config["seed"],
                            strings_of(field(config, "stopSequences"))};
   conversation.choices = field(config, "candidateCount").integer().value_or(1);
-
-  const json::Value thinking = field(config, "thinkingConfig");
-  conversation.reasoning = reasoning_with_budget(field(thinking, "thinkingBudget").integer().value_or(-1));
-  if (const json::Value level = field(thinking, "thinkingLevel"))
-    conversation.reasoning = {effort_named(level.str())};
-  conversation.reasoning.automatic = field(thinking, "thinkingBudget").integer() == -1;
-  conversation.reasoning.shown = field(thinking, "includeThoughts").is_true();
+  conversation.reasoning = read_reasoning(config);
 
   builder.refuse_fields(config, {"responseLogprobs", "response_logprobs"});
   const std::string_view type = field(config, "responseMimeType").str();
@@ -106,6 +100,17 @@ void read_tools(json::Value body, ConversationBuilder& builder) {
 }
 
 }  // namespace
+
+Reasoning read_reasoning(json::Value generation_config) {
+  const json::Value thinking = field(generation_config, "thinkingConfig");
+  if (!thinking) return {};
+  const auto budget = field(thinking, "thinkingBudget").integer();
+  Reasoning reasoning = reasoning_with_budget(budget.value_or(-1));
+  if (const json::Value level = field(thinking, "thinkingLevel")) reasoning = {effort_named(level.str())};
+  reasoning.automatic = budget == -1;
+  reasoning.shown = field(thinking, "includeThoughts").is_true();
+  return reasoning;
+}
 
 Result<Conversation> Dialect::read_conversation(const RequestView& request) const {
   const json::Value body = request.body;

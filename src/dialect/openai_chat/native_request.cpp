@@ -1,5 +1,6 @@
 // A request that stays in this dialect: a look at it, and edits to its bytes.
 #include "dialect/common/editing.hpp"
+#include "dialect/common/limits.hpp"
 #include "dialect/common/openai.hpp"
 #include "dialect/common/signature.hpp"
 #include "dialect/common/writing.hpp"
@@ -35,23 +36,21 @@ void view_messages(json::Value messages, RequestView& view, Faults& faults) {
 void edit_limit(const RequestView& request, const Changes& changes, json::Splice& splice) {
   const std::string_view preferred =
       changes.quirks.legacy_max_tokens ? "max_tokens" : "max_completion_tokens";
-  const auto limit = changes.max_tokens ? changes.max_tokens : request.max_tokens;
-  if (!limit || (!changes.max_tokens && !changes.quirks.rename_limit)) return;
-  bool placed = false;
-  for (const std::string_view key : {"max_tokens", "max_completion_tokens"}) {
-    const json::Value own = request.body[key];
-    if (key != preferred && (changes.quirks.rename_limit || !own)) {
-      splice.erase(own);
-    } else if (own) {
-      splice.set(request.body, key, std::to_string(*limit));
-      placed = true;
-    }
+  const std::string_view other = changes.quirks.legacy_max_tokens ? "max_completion_tokens" : "max_tokens";
+  const json::Value body = request.body;
+  const bool renames = changes.quirks.rename_limit && body[other];
+  auto limit = limit_to_send(request, changes);
+  if (!limit && renames) limit = request.max_tokens;
+  if (!limit) return;
+  set_limit(body, body[other] && !renames ? other : preferred, *limit, splice);
+  for (const json::Value member : body) {
+    if (renames && member.key() == other) splice.erase(member);
   }
-  if (!placed) splice.set(request.body, preferred, std::to_string(*limit));
 }
 
 void edit_stream_options(const RequestView& request, const Changes& changes, json::Splice& splice) {
-  if (changes.stream == request.stream) return;
+  const bool adds_usage = changes.wants_usage && !request.wants_usage && !changes.quirks.no_stream_options;
+  if (changes.stream == request.stream && !adds_usage) return;
   const json::Value options = request.body["stream_options"];
   if (!changes.stream || changes.quirks.no_stream_options) {
     splice.erase(options);
@@ -142,6 +141,8 @@ Result<RequestView> Dialect::view_request(json::Value body) const {
   RequestView view{.body = body};
   Faults faults;
   json::Value messages;
+  json::Value effort;
+  json::Value reasoning;
   bool asks_usage = false;
   // One pass over the members, since every request comes through here.
   for (const json::Value member : body) {
@@ -154,8 +155,18 @@ Result<RequestView> Dialect::view_request(json::Value body) const {
     } else if (key == "stream") {
       faults.expect(member, json::Type::boolean);
       view.stream = member.is_true();
-    } else if (key == "max_completion_tokens" || (key == "max_tokens" && !view.max_tokens)) {
-      if (const auto limit = faults.token_limit(member)) view.max_tokens = limit;
+    } else if (key == "reasoning_effort") {
+      effort = member;
+    } else if (key == "reasoning") {
+      reasoning = member;
+    } else if (key == "service_tier") {
+      view.slow = is_slow_tier(member);
+    } else if (key == "logprobs") {
+      view.logprobs = member.is_true() || member.is_number();
+    } else if (key == "stop") {
+      view.stop = member;
+    } else if (key == "web_search_options") {
+      view.has_other_tools |= static_cast<bool>(member);
     } else if (key == "stream_options") {
       asks_usage = member["include_usage"].is_true();
     } else if (key == "tools" || key == "functions") {
@@ -172,8 +183,8 @@ Result<RequestView> Dialect::view_request(json::Value body) const {
   }
   view_messages(messages, view, faults);
   view.wants_usage = !view.stream || asks_usage;
-  if (faults.first()) return *faults.first();
-  return view;
+  view.max_tokens = largest_limit(body, faults);
+  return finish_view(std::move(view), read_openai_reasoning(effort, reasoning), faults);
 }
 
 void Dialect::edit_request(const RequestView& request, const Changes& changes, std::string& out,

@@ -1,5 +1,6 @@
 // A request that stays in this dialect: a look at it, and edits to its bytes.
 #include "dialect/common/editing.hpp"
+#include "dialect/common/limits.hpp"
 #include "dialect/common/openai.hpp"
 #include "dialect/common/signature.hpp"
 #include "dialect/common/writing.hpp"
@@ -126,10 +127,15 @@ void add_nonce(json::Value body, std::string_view nonce, bool at_end, json::Spli
 Result<RequestView> Dialect::view_request(json::Value body) const {
   if (!body.is_object()) return Error{"the request must be a JSON object"};
   Faults faults;
-  RequestView view{.body = body, .model = body["model"].str(), .stream = body["stream"].is_true()};
+  RequestView view{.body = body,
+                   .dialect = Id::openai_responses,
+                   .model = body["model"].str(),
+                   .stream = body["stream"].is_true()};
   faults.expect(body["model"], json::Type::string);
   faults.expect(body["stream"], json::Type::boolean);
-  view.max_tokens = faults.token_limit(body["max_output_tokens"]);
+  view.max_tokens = largest_limit(body, faults);
+  view.slow = body["background"].is_true() || is_slow_tier(body["service_tier"]);
+  view.logprobs = body["top_logprobs"].integer() > 0 || contains(body["include"].raw(), "logprobs");
   view.watchable = !body["background"].is_true();
   view.side_effects = body["background"].is_true() || body["conversation"];
   const json::Value previous = body["previous_response_id"];
@@ -145,8 +151,7 @@ Result<RequestView> Dialect::view_request(json::Value body) const {
   view_tools(body["tools"], view, faults);
   view_openai_tool_choice(body["tool_choice"], view);
   view_openai_format(body["text"]["format"], view, faults);
-  if (faults.first()) return *faults.first();
-  return view;
+  return finish_view(std::move(view), read_openai_reasoning({}, body["reasoning"]), faults);
 }
 
 void Dialect::edit_request(const RequestView& request, const Changes& changes, std::string& out,
@@ -154,8 +159,8 @@ void Dialect::edit_request(const RequestView& request, const Changes& changes, s
   json::Splice splice;
   edit_model_and_stream(request, changes, splice);
   if (request.stream && !changes.stream) splice.erase(request.body["stream_options"]);
-  if (changes.max_tokens) {
-    splice.set(request.body, "max_output_tokens", std::to_string(std::max(*changes.max_tokens, least_limit)));
+  if (const auto limit = limit_to_send(request, changes)) {
+    set_limit(request.body, "max_output_tokens", std::max(*limit, least_limit), splice);
   }
   edit_format(request, changes, splice);
   edit_tools(request, changes, "parameters", splice);
