@@ -25,12 +25,15 @@ std::vector<std::string> read_client_routes(const Node& node, const std::vector<
   return allowed;
 }
 
-Client read_client(const Node& node, std::string name, const std::vector<Route>& routes) {
+Client read_client(const Node& node, std::string name, const Settings& settings, const Files& files) {
   Client client{.name = std::move(name)};
   if (node.kind == Node::Kind::map) {
-    read_fields(node, {{"name", [&](const Node& n) { client.name = read_text(n); }},
-                       {"key", [&](const Node& n) { client.key = read_secret(n); }},
-                       {"routes", [&](const Node& n) { client.routes = read_client_routes(n, routes); }}});
+    read_fields(node,
+                {{"name", [&](const Node& n) { client.name = read_text(n); }},
+                 {"key", [&](const Node& n) { client.key = read_secret(n); }},
+                 {"routes", [&](const Node& n) { client.routes = read_client_routes(n, settings.routes); }},
+                 {"limits", [&](const Node& n) { read_fields(n, rate_limit_fields(client.limits)); }},
+                 {"budget", [&](const Node& n) { client.budget = read_budget(n, settings.store, files); }}});
   } else if (node.kind == Node::Kind::scalar) {
     client.key = read_secret(node);
   }
@@ -66,13 +69,13 @@ std::string format_address(const Address& address) {
 
 bool is_loopback(const Address& address) { return is_loopback_host(address.host); }
 
-std::vector<Client> read_clients(const Node& node, const std::vector<Route>& routes) {
+std::vector<Client> read_clients(const Node& node, const Settings& settings, const Files& files) {
   // A map is by name, unless it is the one client itself.
   const bool by_name = node.kind == Node::Kind::map && node.find("key") == nullptr;
   std::vector<Client> clients;
   for (const Node& item : by_name ? members_of(node) : items_of(node)) {
     Client client =
-        read_client(item, by_name ? item.key : fmt::format("client-{}", clients.size() + 1), routes);
+        read_client(item, by_name ? item.key : fmt::format("client-{}", clients.size() + 1), settings, files);
     // The item's own path stays out of this message: a key may have been written as a name.
     if (client.key.empty())
       throw Mistake{item.line, node.path, "each client needs a `key` that is not empty"};

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backstop/config/url.hpp"
+#include "backstop/core/json.hpp"
 #include "backstop/core/text.hpp"
 #include "sections.hpp"
 
@@ -13,7 +14,10 @@ std::string credential_of(const Provider& provider) {
   if (provider.passthrough_key) return "the caller's key";
   if (provider.api_keys.size() == 1) return "1 key";
   if (!provider.api_keys.empty()) return fmt::format("{} keys", provider.api_keys.size());
-  if (!provider.entra.client_id.empty()) return "Entra ID";
+  if (provider.entra.way == Entra::Way::client) return "Entra ID";
+  if (provider.entra.way == Entra::Way::managed_identity) return "a managed identity";
+  if (provider.aws.way == Aws::Way::web_identity) return "SigV4 by web identity";
+  if (provider.aws.way == Aws::Way::container) return "SigV4 by container credentials";
   if (provider.type == ProviderType::vertex) return "Google credentials";
   return provider.type == ProviderType::bedrock ? "SigV4" : "no key";
 }
@@ -21,6 +25,27 @@ std::string credential_of(const Provider& provider) {
 template <class Enum>
 std::string_view word_for(Enum value, const Names& names) {
   return names.at(static_cast<std::size_t>(value));
+}
+
+std::string duration_or_off(std::optional<Duration> duration) {
+  return duration ? format_duration(*duration) : "off";
+}
+
+void add_body_phrases(const Policy& policy, std::vector<std::string>& phrases) {
+  for (std::size_t index = 0; policy.params && index < param_names.size(); ++index) {
+    const auto param = static_cast<Param>(index);
+    const Params& params = *policy.params;
+    if (!params.defaults[param].empty())
+      phrases.push_back(fmt::format("default {} {}", param_names[index], params.defaults[param]));
+    if (!params.set[param].empty())
+      phrases.push_back(fmt::format("set {} {}", param_names[index], params.set[param]));
+    if (params.drops(param)) phrases.push_back(fmt::format("drop {}", param_names[index]));
+  }
+  // Only the names, since a value may come from the environment.
+  if (json::Document document; policy.extra_body && document.parse(*policy.extra_body)) {
+    for (const json::Value member : document.root())
+      phrases.push_back("extra_body " + shown_key(member.key()));
+  }
 }
 
 // Every key of a policy with its value, in a fixed order.
@@ -36,17 +61,21 @@ std::vector<std::string> policy_phrases(const Policy& policy) {
       "first_token timeout " + format_duration(policy.timeouts.first_token),
       "idle timeout " + format_duration(policy.timeouts.idle),
       "backoff " + format_duration(policy.backoff),
-      "default tokens " + tokens(policy.max_output_tokens.initial),
+      policy.max_output_tokens.initial_is_set ? "default tokens " + tokens(policy.max_output_tokens.initial)
+                                              : "",
       "raise_to " + tokens(policy.max_output_tokens.raise_to),
       "ceiling " + tokens(policy.max_output_tokens.ceiling),
       policy.nonce ? fmt::format("nonce {}", word_for(*policy.nonce, nonce_names)) : "",
       fmt::format("validate {}", policy.validate),
       fmt::format("loop_detection {}", policy.loop_detection),
-      fmt::format("watch {}", word_for(policy.watch, when_names)),
+      policy.watch_is_set ? fmt::format("watch {}", word_for(policy.watch, when_names)) : "",
       fmt::format("hold {}", word_for(policy.hold, when_names)),
       "keep_alive " + format_duration(policy.keep_alive),
       fmt::format("replay {}", policy.replay),
-      policy.hedge_after ? "hedge_after " + format_duration(*policy.hedge_after) : "",
+      "hedge_after " + (policy.auto_hedge ? "auto" : duration_or_off(policy.hedge_after)),
+      "queue " + duration_or_off(policy.queue),
+      fmt::format("resume {}", policy.resume),
+      fmt::format("builtin_tools {}", word_for(policy.builtin_tools, builtin_tools_names)),
       "schema_profile " + policy.schema_profile,
       fmt::format("breaker failures {}", policy.breaker.failures),
       "breaker cooldown " + format_duration(policy.breaker.cooldown)};
@@ -56,6 +85,7 @@ std::vector<std::string> policy_phrases(const Policy& policy) {
                                     word_for(*reaction, reaction_names)));
     }
   }
+  add_body_phrases(policy, phrases);
   return phrases;
 }
 
@@ -70,6 +100,61 @@ std::string describe_policy(const Policy& policy) {
   return fmt::to_string(fmt::join(phrases, ", "));
 }
 
+std::string describe_items(const Split& split) {
+  if (split.items == ItemForm::tag) return fmt::format("each <{}>", split.tag);
+  if (split.items == ItemForm::json) return "the array at " + format_path(split.items_path);
+  if (split.items == ItemForm::lines) return fmt::format("lines that match '{}'", split.line_pattern);
+  return "attached files";
+}
+
+std::string describe_split(const Split& split) {
+  std::string text = fmt::format("  split: {} into {}", describe_items(split), format_path(split.into));
+  if (split.key) text += ", key " + format_path(*split.key);
+  for (const MergeField& field : split.merge) {
+    text += fmt::format(", {} {}", word_for(field.rule, merge_rule_names), format_path(field.path));
+  }
+  return text + fmt::format(", {} at once, {} calls in all\n", split.parallel, split.calls);
+}
+
+// Each phrase starts with a comma.
+std::string describe_allowance(const RateLimits& limits, const std::optional<Budget>& budget) {
+  std::string text;
+  if (limits.requests_per_minute) text += fmt::format(", {} requests a minute", *limits.requests_per_minute);
+  if (limits.tokens_per_minute) text += fmt::format(", {} tokens a minute", *limits.tokens_per_minute);
+  if (limits.concurrent) text += fmt::format(", {} at once", *limits.concurrent);
+  if (!budget) return text;
+  const std::string_view period = word_for(budget->per, period_names);
+  if (budget->micro_usd)
+    text += fmt::format(", ${} each {}", static_cast<double>(*budget->micro_usd) / 1e6, period);
+  if (budget->tokens) text += fmt::format(", {} tokens each {}", *budget->tokens, period);
+  return text;
+}
+
+std::string describe_store(const Store& store) {
+  if (!store.server) return store.file.empty() ? "" : fmt::format("store: the file {}\n", store.file);
+  const StoreServer& server = *store.server;
+  return fmt::format("store: {}://{}/{}, on_outage {}\n", server.tls ? "rediss" : "redis",
+                     format_address({server.host, server.port}), server.database,
+                     word_for(store.on_outage, outage_names));
+}
+
+std::string describe_observability(const Settings& settings) {
+  std::string text;
+  for (const Price& price : settings.prices) {
+    text += fmt::format("price {}: ${} in, ${} out, for a million tokens\n", price.pattern, price.input,
+                        price.output);
+  }
+  if (!settings.prices_file.empty()) text += fmt::format("prices_file: {}\n", settings.prices_file);
+  if (const Otel& otel = settings.otel; !otel.traces_url.empty()) {
+    text += fmt::format("otel: {} as {}, {} content\n", otel.traces_url, otel.service_name,
+                        otel.content ? "with" : "without");
+  }
+  if (const Capture& capture = settings.capture; !capture.file.empty()) {
+    text += fmt::format("capture: {}, {} requests\n", capture.file, capture.requests ? "with" : "without");
+  }
+  return text;
+}
+
 std::string describe_route(const Route& route, const Settings& settings) {
   std::string text = fmt::format("route {}\n", route.name);
   for (std::size_t place = 0; place < route.chain.size(); ++place) {
@@ -82,7 +167,7 @@ std::string describe_route(const Route& route, const Settings& settings) {
                           describe_policy(target.policy));
     }
   }
-  return text;
+  return route.split ? text + describe_split(*route.split) : text;
 }
 
 bool carries_secret(std::string_view header) {
@@ -94,14 +179,19 @@ bool carries_secret(std::string_view header) {
 
 std::string describe(const Settings& settings) {
   std::string text = fmt::format("listen {}\n", format_address(settings.listen));
+  text += describe_store(settings.store);
+  if (const std::string all = describe_allowance(settings.rate_limits, settings.budget); !all.empty()) {
+    text += fmt::format("all traffic:{}\n", all.substr(1));
+  }
+  text += describe_observability(settings);
   for (const Client& client : settings.clients) {
-    text +=
-        fmt::format("client {}: {}\n", shown_key(client.name),
-                    client.routes.empty() ? "all routes" : fmt::to_string(fmt::join(client.routes, ", ")));
+    text += fmt::format("client {}: {}{}\n", shown_key(client.name),
+                        client.routes.empty() ? "all routes" : fmt::to_string(fmt::join(client.routes, ", ")),
+                        describe_allowance(client.limits, client.budget));
   }
   for (const Provider& provider : settings.providers) {
-    text += fmt::format("provider {}: {} at {}, {}\n", provider.name, provider.vendor, provider.base_url,
-                        credential_of(provider));
+    text += fmt::format("provider {}: {} at {}, {}{}\n", provider.name, provider.vendor, provider.base_url,
+                        credential_of(provider), describe_allowance(provider.limits, std::nullopt));
   }
   for (const Route& route : settings.routes) text += describe_route(route, settings);
   if (settings.routes.empty()) {
@@ -116,7 +206,8 @@ std::vector<std::string> secrets_of(const Settings& settings) {
   std::ranges::transform(settings.clients, std::back_inserter(secrets), &Client::key);
   for (const Provider& provider : settings.providers) {
     secrets.insert(secrets.end(), provider.api_keys.begin(), provider.api_keys.end());
-    secrets.insert(secrets.end(), {provider.entra.client_secret, provider.aws.access_key_id,
+    secrets.insert(secrets.end(), {provider.entra.client_secret, provider.entra.identity_header,
+                                   provider.aws.container_token, provider.aws.access_key_id,
                                    provider.aws.secret_access_key, provider.aws.session_token});
     for (const auto& [name, value] : provider.headers) {
       // Of "Bearer abc", the token may be echoed alone.
@@ -126,6 +217,9 @@ std::vector<std::string> secrets_of(const Settings& settings) {
       secrets.push_back(proxy->credentials.substr(proxy->credentials.find(':') + 1));
     }
   }
+  if (settings.store.server) secrets.push_back(settings.store.server->password);
+  for (const auto& [name, value] : settings.otel.headers)
+    secrets.push_back(value.substr(value.rfind(' ') + 1));
   std::erase(secrets, "");
   // As an error that quotes a URL or a form spells them.
   for (std::size_t i = secrets.size(); i-- > 0;) {

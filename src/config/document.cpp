@@ -43,6 +43,7 @@ class TreeReader : public YAML::EventHandler {
                 const std::string& value) override {
     open(Kind::scalar, mark, tag, anchor);
     open_.back().node.text = value;
+    open_.back().node.quoted = tag == "!" || tag.ends_with(":str");
     close();
   }
   void OnSequenceStart(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
@@ -94,6 +95,8 @@ std::string explain(const YAML::Exception& error) {
   std::string_view hint;
   if (contains(error.msg, "alias") || contains(error.msg, "anchor")) {
     hint = "; a name that starts with * or & needs quotes";
+  } else if (contains(error.msg, "escape")) {
+    hint = "; put text with a backslash in 'single quotes'";
   } else if (contains(error.msg, "flow") || contains(error.msg, "EOF")) {
     hint = "; a bracket, comma or quote is missing here or above";
   } else if (contains(error.msg, "map") || contains(error.msg, "block")) {
@@ -136,8 +139,10 @@ class Resolver {
     } else if (node.kind == Kind::scalar) {
       if (excerpt(node.text, node.text.size()) != node.text)
         refuse(node, "is not UTF-8; save the file as that");
-      node.written = trim(source_.spelling(node.text));
-      node.text = std::string(trim(source_.expand(node.text, environment_, node)));
+      const std::string spelled = source_.spelling(node.text);
+      node.written = trim(spelled);
+      node.exact = expand_variables(spelled, environment_, node);
+      node.text = trim(node.exact);
     }
     for (std::size_t index = 0; node.kind == Kind::list && index < node.children.size(); ++index) {
       node.children[index].path = fmt::format("{}[{}]", node.path, index);

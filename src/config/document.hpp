@@ -14,9 +14,11 @@ struct Node {
   Kind kind = Kind::null;
   std::string key;      // under which its map holds it
   std::string text;     // with variables filled in, and trimmed
+  std::string exact;    // the same, with the white space that was quoted around it
   std::string written;  // with variables as the file spells them: the only form that a message may quote
   std::string path;     // such as routes.classify.chain[1]
   int line = 0;
+  bool quoted = false;  // so that it is text, whatever it looks like
   std::vector<Node> children;
 
   const Node* find(std::string_view name) const;

@@ -8,19 +8,6 @@
 namespace backstop::config {
 namespace {
 
-constexpr std::size_t kilobyte = 1024;
-constexpr std::size_t megabyte = 1024 * kilobyte;
-constexpr std::size_t gigabyte = 1024 * megabyte;
-
-Field size_field(std::string_view name, std::size_t& value, std::size_t least, std::size_t most) {
-  return {name, [=, &value](const Node& n) { value = read_size(n, least, most); }};
-}
-
-Field count_field(std::string_view name, std::size_t& value, std::int64_t least, std::int64_t most) {
-  return {name,
-          [=, &value](const Node& n) { value = static_cast<std::size_t>(read_integer(n, least, most)); }};
-}
-
 Limits default_limits(const Source& source) {
   Limits limits;
   for (std::size_t* size : {&limits.bytes_in_flight, &limits.reply, &limits.event})
@@ -29,30 +16,20 @@ Limits default_limits(const Source& source) {
   return limits;
 }
 
-void read_limits(const Node& map, Limits& limits) {
-  read_fields(map, {size_field("body", limits.body, 256, 2 * gigabyte),
-                    size_field("headers", limits.headers, kilobyte, megabyte),
-                    count_field("nesting", limits.nesting, 8, 1000),
-                    size_field("reply", limits.reply, 256, 2 * gigabyte),
-                    size_field("event", limits.event, 256, 2 * gigabyte),
-                    count_field("connections", limits.connections, 1, 10'000'000),
-                    size_field("bytes_in_flight", limits.bytes_in_flight, kilobyte, 1024 * gigabyte),
-                    {"slow_client", [&](const Node& n) { limits.slow_client = read_duration(n); }},
-                    {"idle_connection", [&](const Node& n) { limits.idle_connection = read_duration(n); }},
-                    {"drain", [&](const Node& n) { limits.drain = read_duration(n, Duration::zero()); }}});
-}
-
-void read_capture(const Node& node, const std::string& config_file, Capture& capture) {
-  if (is_off(node)) return;
-  const auto read_file = [&](const Node& n) { capture.file = read_path(n, config_file); };
-  if (node.kind != Node::Kind::scalar) {
-    read_fields(node, {{"file", read_file},
-                       size_field("max_size", capture.max_size, kilobyte, 1024 * gigabyte),
-                       count_field("keep", capture.keep, 0, 1000)});
-  } else if (!equals_ignoring_case(node.text, "true") && !equals_ignoring_case(node.text, "on")) {
-    read_file(node);
-  }
-  if (capture.file.empty()) refuse(node, "needs a `file` to write to");
+void read_limits(const Node& map, Settings& settings) {
+  Limits& limits = settings.limits;
+  Fields fields{size_field("body", limits.body, 256, 2 * gigabyte),
+                size_field("headers", limits.headers, kilobyte, megabyte),
+                count_field("nesting", limits.nesting, 8, 1000),
+                size_field("reply", limits.reply, 256, 2 * gigabyte),
+                size_field("event", limits.event, 256, 2 * gigabyte),
+                count_field("connections", limits.connections, 1, 10'000'000),
+                size_field("bytes_in_flight", limits.bytes_in_flight, kilobyte, 1024 * gigabyte),
+                {"slow_client", [&](const Node& n) { limits.slow_client = read_duration(n); }},
+                {"idle_connection", [&](const Node& n) { limits.idle_connection = read_duration(n); }},
+                {"drain", [&](const Node& n) { limits.drain = read_duration(n, Duration::zero()); }}};
+  append_fields(fields, rate_limit_fields(settings.rate_limits));
+  read_fields(map, fields);
 }
 
 std::vector<std::string> read_hosts(const Node& list, bool as_origins) {
@@ -90,6 +67,7 @@ Settings settings_from_file(const Source& source, const Environment& environment
   std::erase_if(root.children, [](const Node& member) { return member.key.starts_with("x-"); });
 
   Settings settings;
+  Files files(source.file_name);
   settings.limits = default_limits(source);
   Node listen = source.listen ? listen_option(*source.listen) : Node{};
   if (source.listen) settings.listen = read_address(listen);
@@ -101,7 +79,7 @@ Settings settings_from_file(const Source& source, const Environment& environment
   };
   const auto read_providers = [&](const Node& n) {
     for (const Node& member : members_of(n)) {
-      settings.providers.push_back(read_provider(member, settings.listen, source, environment));
+      settings.providers.push_back(read_provider(member, settings.listen, environment, files));
     }
     if (settings.providers.empty()) refuse(n, "needs at least one provider");
   };
@@ -109,24 +87,36 @@ Settings settings_from_file(const Source& source, const Environment& environment
     if (settings.providers.empty()) settings.providers = providers_from(environment);
     if (settings.providers.empty()) refuse(root, "the file has no `providers`");
   };
-  read_fields(root,
-              {{"listen", read_listen},
-               count_field("threads", settings.threads, 1, 1024),
-               {"providers", read_providers},
-               {"defaults", [&](const Node& n) { read_fields(n, policy_fields(settings.defaults)); }},
-               {"routes",
-                [&](const Node& n) {
-                  require_providers();
-                  settings.routes = read_routes(n, settings);
-                }},
-               {"clients", [&](const Node& n) { settings.clients = read_clients(n, settings.routes); }},
-               {"allow_anonymous", [&](const Node& n) { settings.allow_anonymous = read_bool(n); }},
-               {"allowed_hosts", [&](const Node& n) { settings.allowed_hosts = read_hosts(n, false); }},
-               {"allowed_origins", [&](const Node& n) { settings.allowed_origins = read_hosts(n, true); }},
-               {"retry_budget", [&](const Node& n) { settings.retry_budget = read_number(n, 0, 100); }},
-               {"limits", [&](const Node& n) { read_limits(n, settings.limits); }},
-               {"capture", [&](const Node& n) { read_capture(n, source.file_name, settings.capture); }}});
+  read_fields(
+      root,
+      {{"listen", read_listen},
+       count_field("threads", settings.threads, 1, 1024),
+       {"providers", read_providers},
+       {"defaults", [&](const Node& n) { read_fields(n, policy_fields(settings.defaults)); }},
+       {"routes",
+        [&](const Node& n) {
+          require_providers();
+          settings.routes = read_routes(n, settings);
+        }},
+       {"store", [&](const Node& n) { settings.store = read_store(n, files); }},
+       {"budget", [&](const Node& n) { settings.budget = read_budget(n, settings.store, files); }},
+       {"clients", [&](const Node& n) { settings.clients = read_clients(n, settings, files); }},
+       {"prices",
+        [&](const Node& n) {
+          require_providers();
+          settings.prices = read_prices(n, settings.providers);
+        }},
+       {"prices_file", [&](const Node& n) { settings.prices_file = is_off(n) ? "" : files.watched_path(n); }},
+       {"otel", [](const Node&) {}},  // read below, since the environment alone can turn it on
+       {"allow_anonymous", [&](const Node& n) { settings.allow_anonymous = read_bool(n); }},
+       {"allowed_hosts", [&](const Node& n) { settings.allowed_hosts = read_hosts(n, false); }},
+       {"allowed_origins", [&](const Node& n) { settings.allowed_origins = read_hosts(n, true); }},
+       {"retry_budget", [&](const Node& n) { settings.retry_budget = read_number(n, 0, 100); }},
+       {"limits", [&](const Node& n) { read_limits(n, settings); }},
+       {"capture", [&](const Node& n) { settings.capture = read_capture(n, files); }}});
   require_providers();
+  settings.otel = read_otel(root.find("otel"), environment, files);
+  settings.files = files.stamps();
   require_guard(settings, listen, "add `clients:` with keys, or set `allow_anonymous: true`");
   return settings;
 }
@@ -139,11 +129,13 @@ Settings settings_from_environment(const Source& source, const Environment& envi
                       "there is no provider: set OPENAI_API_KEY, GEMINI_API_KEY or ANTHROPIC_API_KEY, or "
                       "give a file with --config"};
   }
+  Files none("");
+  settings.otel = read_otel(nullptr, environment, none);
   const Node listen =
       source.listen ? listen_option(*source.listen) : variable_node(environment, "BACKSTOP_LISTEN");
   if (source.listen || !listen.text.empty()) settings.listen = read_address(listen);
   if (const Node key = variable_node(environment, "BACKSTOP_CLIENT_KEY"); !key.text.empty()) {
-    settings.clients = read_clients(key, {});
+    settings.clients = read_clients(key, settings, none);
   }
   if (const Node allow = variable_node(environment, "BACKSTOP_ALLOW_ANONYMOUS"); !allow.text.empty()) {
     settings.allow_anonymous = read_bool(allow);

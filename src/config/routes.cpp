@@ -129,6 +129,7 @@ Route read_route(const Node& node, const Settings& settings) {
   if (node.kind == Node::Kind::map) {
     Fields fields = policy_fields(route.policy);
     fields.push_back({"chain", read_chain});
+    fields.push_back({"split", [&](const Node& n) { route.split = read_split(n); }});
     read_fields(node, fields);
   } else {
     read_chain(node);
@@ -163,6 +164,12 @@ Fields policy_fields(Policy& policy) {
        }},
       {"queue", [&](const Node& n) { policy.queue = read_duration_or_off(n, "off"); }},
       {"resume", [&](const Node& n) { policy.resume = read_bool(n); }},
+      {"params", [&](const Node& n) { read_params(n, policy); }},
+      {"extra_body", [&](const Node& n) { read_extra_body(n, policy); }},
+      {"builtin_tools",
+       [&](const Node& n) {
+         policy.builtin_tools = static_cast<BuiltinTools>(read_choice(n, builtin_tools_names));
+       }},
       {"schema_profile", [&](const Node& n) { policy.schema_profile = read_schema_profile(n); }},
       {"breaker", [&](const Node& n) { read_breaker(n, policy.breaker); }},
       {"on_failure", [&](const Node& n) { read_reactions(n, policy); }},

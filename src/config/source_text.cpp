@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <boost/locale/encoding_utf.hpp>
 
 #include "backstop/core/text.hpp"
 
@@ -15,26 +14,6 @@ using namespace std::string_view_literals;
 constexpr std::string_view marker = "\uE000";  // stands on both sides of a reference's number
 constexpr std::string_view byte_order_mark = "\uFEFF";
 constexpr std::string_view no_break_space = "\u00A0";
-
-template <class Unit>
-std::string from_wide(std::string_view bytes, bool big_endian) {
-  std::basic_string<Unit> units(bytes.size() / sizeof(Unit), 0);
-  for (std::size_t at = 0; at < units.size() * sizeof(Unit); ++at) {
-    const std::size_t place = big_endian ? sizeof(Unit) - 1 - at % sizeof(Unit) : at % sizeof(Unit);
-    units[at / sizeof(Unit)] |= static_cast<Unit>(Unit{static_cast<unsigned char>(bytes[at])} << 8 * place);
-  }
-  return boost::locale::conv::utf_to_utf<char>(units);
-}
-
-// YAML starts with a byte order mark or an ASCII character, so the first bytes give the encoding away.
-std::string to_utf8(std::string_view bytes) {
-  if (bytes.size() < 4) return std::string(bytes);
-  if (bytes.starts_with("\0\0"sv)) return from_wide<char32_t>(bytes, true);
-  if (bytes.substr(2, 2) == "\0\0"sv) return from_wide<char32_t>(bytes, false);
-  if (bytes.starts_with("\xFE\xFF") || bytes[0] == 0) return from_wide<char16_t>(bytes, true);
-  if (bytes.starts_with("\xFF\xFE") || bytes[1] == 0) return from_wide<char16_t>(bytes, false);
-  return std::string(bytes);
-}
 
 // The parser misreads these, or blames something else.
 void refuse_invisible_slips(std::string_view text) {
@@ -57,8 +36,10 @@ void refuse_invisible_slips(std::string_view text) {
   }
 }
 
-// The length of the ${NAME} or ${NAME:-default} that `text` starts with, or 0.
+// The length of the ${NAME}, ${NAME:-default} or $${ that `text` starts with, or 0.
 std::size_t reference_length(std::string_view text) {
+  if (text.starts_with("$${")) return 3;
+  if (!text.starts_with("${")) return 0;
   constexpr std::string_view name_characters =
       "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_";
   std::size_t end = text.find_first_not_of(name_characters, 2);
@@ -67,8 +48,39 @@ std::size_t reference_length(std::string_view text) {
   return end != std::string_view::npos && text[end] == '}' ? end + 1 : 0;
 }
 
+// `text` with each ${NAME}, ${NAME:-default} and $${ replaced by what `replace` gives for it.
 template <class Replace>
-std::string unmask(std::string_view scalar, const std::vector<std::string>& references, Replace replace) {
+std::string replace_references(std::string_view text, Replace replace) {
+  std::string result;
+  while (!text.empty()) {
+    const std::size_t length = reference_length(text);
+    result += length == 0 ? std::string(1, text.front()) : replace(text.substr(0, length));
+    text.remove_prefix(std::max<std::size_t>(length, 1));
+  }
+  return result;
+}
+
+}  // namespace
+
+SourceText::SourceText(std::string_view bytes) {
+  // UTF-16 and UTF-32 have zero bytes, and only the YAML parser can read them.
+  if (contains(bytes.substr(0, 4), "\0"sv)) {
+    masked_ = bytes;
+    return;
+  }
+  std::string text(bytes);
+  replace_all(text, byte_order_mark, "");  // files that were joined have one in the middle
+  replace_all(text, "\r\n", "\n");
+  replace_all(text, "\r", "\n");
+  refuse_invisible_slips(text);
+
+  masked_ = replace_references(text, [this](std::string_view reference) {
+    references_.emplace_back(reference);
+    return fmt::format("{0}{1}{0}", marker, references_.size() - 1);
+  });
+}
+
+std::string SourceText::spelling(std::string_view scalar) const {
   std::string result;
   for (std::size_t start = scalar.find(marker); start != std::string_view::npos;
        start = scalar.find(marker)) {
@@ -76,46 +88,18 @@ std::string unmask(std::string_view scalar, const std::vector<std::string>& refe
     scalar.remove_prefix(start + marker.size());
     const std::size_t end = scalar.find(marker);
     const auto number = static_cast<std::size_t>(parse_integer(scalar.substr(0, end)).value_or(-1));
-    if (end == std::string_view::npos || number >= references.size()) continue;
-    result += replace(references[number]);
+    if (end == std::string_view::npos || number >= references_.size()) continue;
+    result += references_[number];
     scalar.remove_prefix(end + marker.size());
   }
   return result += scalar;
 }
 
-}  // namespace
-
-SourceText::SourceText(std::string_view bytes) {
-  std::string text = to_utf8(bytes);
-  replace_all(text, byte_order_mark, "");  // files that were joined have one in the middle
-  replace_all(text, "\r\n", "\n");
-  replace_all(text, "\r", "\n");
-  refuse_invisible_slips(text);
-
-  for (std::string_view rest = text; !rest.empty();) {
-    const std::size_t length = rest.starts_with("$${")  ? 3
-                               : rest.starts_with("${") ? reference_length(rest)
-                                                        : 0;
-    if (length == 0) {
-      masked_ += rest.front();
-    } else {
-      masked_ += fmt::format("{0}{1}{0}", marker, references_.size());
-      references_.emplace_back(rest.substr(0, length));
-    }
-    rest.remove_prefix(std::max<std::size_t>(length, 1));
-  }
-}
-
-std::string SourceText::spelling(std::string_view scalar) const {
-  return unmask(scalar, references_, [](const std::string& reference) { return reference; });
-}
-
-std::string SourceText::expand(std::string_view scalar, const Environment& environment,
-                               const Node& place) const {
-  if (contains(scalar, "${")) {
+std::string expand_variables(std::string_view scalar, const Environment& environment, const Node& place) {
+  if (contains(replace_references(scalar, [](std::string_view) { return std::string(" "); }), "${")) {
     refuse(place, "a variable is written ${NAME} or ${NAME:-default}; for the characters ${ write $${");
   }
-  return unmask(scalar, references_, [&](std::string_view reference) -> std::string {
+  return replace_references(scalar, [&](std::string_view reference) -> std::string {
     if (reference == "$${") return "${";
     const std::string_view inside = reference.substr(2, reference.size() - 3);
     const std::string_view name = inside.substr(0, inside.find(':'));

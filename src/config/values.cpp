@@ -4,9 +4,9 @@
 
 #include <algorithm>
 #include <charconv>
-#include <filesystem>
 #include <numeric>
 
+#include "backstop/config/url.hpp"
 #include "backstop/core/text.hpp"
 
 namespace backstop::config {
@@ -102,6 +102,12 @@ void read_fields(const Node& map, const Fields& fields) {
     if (const Node* member = map.find(field.name)) field.read(*member);
   }
 }
+
+void require_key(const Node& map, std::string_view name, std::string_view meaning) {
+  if (map.find(name) == nullptr) refuse(map, fmt::format("needs `{}`: {}", name, meaning));
+}
+
+void append_fields(Fields& fields, Fields more) { std::ranges::move(more, std::back_inserter(fields)); }
 
 std::span<const Node> members_of(const Node& map) {
   if (map.kind == Node::Kind::scalar || map.kind == Node::Kind::list) {
@@ -205,10 +211,56 @@ bool is_off(const Node& node) {
          (node.kind == Node::Kind::scalar && is_one_of(node, {"", "none", "off", "false", "never"}));
 }
 
-std::string read_path(const Node& node, const std::string& config_file) {
-  if (read_text(node).starts_with('{')) refuse(node, "expected the path of a file, not its contents");
-  if (node.text.starts_with("~/")) refuse(node, "write ${HOME} in place of ~");
-  return std::filesystem::path(config_file).parent_path() / node.text;
+std::string read_url(const Node& node) {
+  const auto url = parse_url(read_text(node));
+  if (!url) refuse(node, url.error().message);
+  if (!url->credentials.empty()) refuse(node, "cannot hold a user or password; use `api_key` or `headers`");
+  return node.text;
+}
+
+std::string read_base_url(const Node& node) {
+  if (!parse_url(read_url(node))->query.empty()) {
+    refuse(node, "cannot have a query; an API version goes in `api_version`");
+  }
+  return node.text.substr(0, node.text.find_last_not_of("/?") + 1);
+}
+
+std::string read_url_part(const Node& node) {
+  const std::string& text = read_text(node);
+  if (percent_encode(text, ":") != text || contains(text, "..")) {
+    refuse(node, "may hold only letters, digits, dots and dashes");
+  }
+  return text;
+}
+
+Headers read_headers(const Node& map) {
+  Headers headers;
+  const Names reserved{"host",    "content-length", "content-type", "content-encoding", "transfer-encoding",
+                       "upgrade", "connection",     "expect",       "accept-encoding"};
+  for (const Node& header : members_of(map)) {
+    std::string name = to_lower(header.key);
+    if (name.empty() || percent_encode(name) != name) refuse(header, "is not a valid header name");
+    if (std::ranges::count(reserved, name) != 0) refuse(header, "Backstop sets this header itself");
+    if (header.kind == Node::Kind::scalar && header.text.empty()) continue;
+    if (std::ranges::count(headers, name, &Headers::value_type::first) != 0) {
+      refuse(header, "this header is repeated");
+    }
+    headers.emplace_back(std::move(name), read_text(header));
+  }
+  return headers;
+}
+
+Field text_field(std::string_view name, std::string& value, TextReader read) {
+  return {name, [&value, read](const Node& n) { value = read(n); }};
+}
+
+Field size_field(std::string_view name, std::size_t& value, std::size_t least, std::size_t most) {
+  return {name, [=, &value](const Node& n) { value = read_size(n, least, most); }};
+}
+
+Field count_field(std::string_view name, std::size_t& value, std::int64_t least, std::int64_t most) {
+  return {name,
+          [=, &value](const Node& n) { value = static_cast<std::size_t>(read_integer(n, least, most)); }};
 }
 
 }  // namespace backstop::config

@@ -14,6 +14,11 @@
 namespace backstop::config {
 
 using Names = std::vector<std::string_view>;
+using Headers = std::vector<std::pair<std::string, std::string>>;
+
+inline constexpr std::size_t kilobyte = 1024;
+inline constexpr std::size_t megabyte = 1024 * kilobyte;
+inline constexpr std::size_t gigabyte = 1024 * megabyte;
 
 // "did you mean X?" if one of `names` is near, and otherwise the list of them.
 std::string suggestion(std::string_view wrong, const Names& names);
@@ -27,6 +32,8 @@ using Fields = std::vector<Field>;
 
 // Reads in the order of `fields`, not of the file, so that one can build on another.
 void read_fields(const Node& map, const Fields& fields);
+void require_key(const Node& map, std::string_view name, std::string_view meaning);
+void append_fields(Fields& fields, Fields more);
 std::span<const Node> members_of(const Node& map);
 std::span<const Node> items_of(const Node& list);  // one value stands for a list of one
 
@@ -41,7 +48,14 @@ std::size_t read_size(const Node& node, std::size_t least, std::size_t most);
 std::size_t read_choice(const Node& node, const Names& names);  // the index
 bool is_off(const Node& node);                                  // null, none, off and the like
 
-// A relative path starts at the folder of the config file.
-std::string read_path(const Node& node, const std::string& config_file);
+std::string read_url(const Node& node);
+std::string read_base_url(const Node& node);  // to which a path is added: without a query or a last slash
+std::string read_url_part(const Node& node);  // text that becomes part of a host or a path
+Headers read_headers(const Node& map);        // with their names in lower case
+
+using TextReader = std::string (*)(const Node&);
+Field text_field(std::string_view name, std::string& value, TextReader read);
+Field size_field(std::string_view name, std::size_t& value, std::size_t least, std::size_t most);
+Field count_field(std::string_view name, std::size_t& value, std::int64_t least, std::int64_t most);
 
 }  // namespace backstop::config

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <ctime>
-#include <filesystem>
 
 #include "backstop/core/file.hpp"
 #include "backstop/core/json_writer.hpp"
@@ -188,33 +187,18 @@ class SignIn {
   const config::Environment& environment_;
 };
 
-std::string credentials_path(const config::Provider& settings, const config::Environment& environment) {
-  if (!settings.google.credentials_file.empty()) return settings.google.credentials_file;
-  if (!settings.google.metadata_url.empty()) return {};
-  if (std::string named = config::variable(environment, "GOOGLE_APPLICATION_CREDENTIALS"); !named.empty()) {
-    return named;
-  }
-  const std::string login = fmt::format("{}/application_default_credentials.json",
-                                        either(config::variable(environment, "CLOUDSDK_CONFIG"),
-                                               config::variable(environment, "HOME") + "/.config/gcloud"));
-  std::error_code unreadable;
-  return std::filesystem::exists(login, unreadable) ? login : "";
-}
-
 }  // namespace
 
 Result<Credentials> find_google_credentials(const config::Provider& settings,
                                             const config::Environment& environment) {
   const SignIn sign_in(settings, environment);
-  const std::string path = credentials_path(settings, environment);
+  const std::string& path = settings.google.credentials_file;
   if (path.empty()) {
     const auto source = sign_in.by_metadata_server();
     if (!source) return source.error();
     return Credentials{*source};
   }
 
-  if (path.starts_with('{'))
-    return Error{"GOOGLE_APPLICATION_CREDENTIALS must name a file, not hold its contents"};
   auto text = read_file(path);
   if (!text) return text.error();
   replace_all(*text, "\uFEFF", "");

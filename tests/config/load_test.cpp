@@ -194,6 +194,7 @@ providers:
 
 TEST(Load, EverySampleLoads) {
   const Environment every_variable = [](std::string_view name) {
+    if (name.starts_with("OTEL_")) return std::string();
     return name.ends_with("ENDPOINT") ? "https://r.openai.azure.com/" : "x" + std::to_string(name.size());
   };
   std::map<std::string, std::string> described;

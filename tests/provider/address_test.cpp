@@ -17,7 +17,7 @@ using ::testing::Not;
 
 Result<std::shared_ptr<Provider>> provider_with(const std::string& keys,
                                                 const config::Variables& variables = {}) {
-  return Provider::make(config::loaded("providers: {p: {" + keys + "}}").providers.at(0),
+  return Provider::make(config::loaded("providers: {p: {" + keys + "}}", variables).providers.at(0),
                         config::environment_of(variables));
 }
 

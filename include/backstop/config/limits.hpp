@@ -24,8 +24,7 @@ struct Budget {
   std::optional<std::int64_t> micro_usd;  // the key `usd`, in millionths of a dollar
   std::optional<std::int64_t> tokens;
   Period per = Period::month;
-
-  bool operator==(const Budget&) const = default;
+  std::string place;  // the file, line and key, with which a message about it starts
 };
 
 // Valkey or Redis.

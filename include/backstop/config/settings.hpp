@@ -73,6 +73,7 @@ struct Settings {
   std::vector<std::string> allowed_origins;  // web pages that may call
   double retry_budget = 0.2;                 // retries to a provider, as a share of first attempts
   Limits limits;
+  RateLimits rate_limits;  // for all traffic; also written under `limits`
   Capture capture;
   Store store;
   std::optional<Budget> budget;  // for all traffic
