@@ -1,6 +1,7 @@
 #include "dialect/anthropic/dialect.hpp"
 #include "dialect/common/claude.hpp"
 #include "dialect/common/signature.hpp"
+#include "dialect/common/write_error.hpp"
 #include "dialect/common/writing.hpp"
 
 namespace backstop::dialect::anthropic {
@@ -83,22 +84,6 @@ json::Writer& begin_message(json::Writer& out, const Reply& reply, const Request
   return out.key("content").begin_array();
 }
 
-std::string error_body(const ErrorReply& error) {
-  static constexpr Named<int> types[] = {{"authentication_error", 401}, {"billing_error", 402},
-                                         {"permission_error", 403},     {"not_found_error", 404},
-                                         {"request_too_large", 413},    {"rate_limit_error", 429},
-                                         {"overloaded_error", 503},     {"timeout_error", 504}};
-  std::string body;
-  json::Writer out(body);
-  out.begin_object().key("type").string("error").key("error").begin_object();
-  out.key("type").string(
-      name_in(types, error.status, error.status >= 500 ? "api_error" : "invalid_request_error"));
-  out.key("message").string(error.message).key("code").string(error.code).string_if("param", error.param);
-  if (!error.attempts.empty()) out.key("attempts").raw(error.attempts);
-  out.end_object().end_object();
-  return body;
-}
-
 // One block is open at a time. A delta that returns to an earlier part opens a new block.
 class MessageStreamWriter final : public StreamWriter {
  public:
@@ -128,7 +113,7 @@ class MessageStreamWriter final : public StreamWriter {
   void keep_alive(std::string& out) override { SseObject(out, "ping").finish(); }
 
   bool fail(const ErrorReply& error, std::string& out) override {
-    append_sse(out, "error", error_body(error));
+    append_sse(out, "error", error_body(Id::anthropic, error));
     return true;
   }
 
@@ -218,6 +203,6 @@ std::unique_ptr<StreamWriter> Dialect::make_stream_writer(const RequestView& req
   return std::make_unique<MessageStreamWriter>(request);
 }
 
-std::string Dialect::write_error(const ErrorReply& error) const { return error_body(error); }
+std::string Dialect::write_error(const ErrorReply& error) const { return error_body(Id::anthropic, error); }
 
 }  // namespace backstop::dialect::anthropic

@@ -1,4 +1,5 @@
 #include "dialect/common/signature.hpp"
+#include "dialect/common/write_error.hpp"
 #include "dialect/common/writing.hpp"
 #include "dialect/gemini/dialect.hpp"
 #include "dialect/gemini/fields.hpp"
@@ -97,30 +98,6 @@ json::Writer& begin_candidate(json::Writer& out) {
       .begin_array();
 }
 
-std::string error_body(const ErrorReply& error) {
-  static constexpr Named<int> statuses[] = {{"UNAUTHENTICATED", 401},    {"PERMISSION_DENIED", 403},
-                                            {"NOT_FOUND", 404},          {"FAILED_PRECONDITION", 422},
-                                            {"RESOURCE_EXHAUSTED", 429}, {"INTERNAL", 500},
-                                            {"DEADLINE_EXCEEDED", 504}};
-  std::string body;
-  json::Writer out(body);
-  out.begin_object()
-      .key("error")
-      .begin_object()
-      .key("code")
-      .integer(error.status)
-      .key("message")
-      .string(error.message);
-  out.key("status").string(
-      name_in(statuses, error.status, error.status >= 500 ? "UNAVAILABLE" : "INVALID_ARGUMENT"));
-  out.key("details").begin_array().begin_object().key("@type").string(
-      "type.googleapis.com/google.rpc.ErrorInfo");
-  out.key("reason").string(error.code).key("domain").string("backstop").end_object().end_array();
-  if (!error.attempts.empty()) out.key("attempts").raw(error.attempts);
-  out.end_object().end_object();
-  return body;
-}
-
 class GeminiStreamWriter final : public StreamWriter {
  public:
   explicit GeminiStreamWriter(const RequestView& request) : request_(request) {}
@@ -136,12 +113,13 @@ class GeminiStreamWriter final : public StreamWriter {
   }
 
   void relay(const Frame& frame, std::string& out) override {
-    if (frame.data.starts_with("[DONE]")) return;  // from a proxy on the way; Google's SDKs throw on it
+    const std::string_view chunk = trim(frame.data);
+    if (!chunk.starts_with('{')) return;  // [DONE] from a proxy on the way, on which Google's SDKs throw
     open_chunk(out);
     const std::size_t start = out.size();
-    out += frame.data;
+    out += chunk.substr(1);
     // The SDKs read an event as one line, and in JSON a line break is only ever white space.
-    if (contains(frame.data, "\n")) {
+    if (contains(chunk, "\n")) {
       const auto is_break = [](char c) { return c == '\n' || c == '\r'; };
       std::replace_if(out.begin() + static_cast<std::ptrdiff_t>(start), out.end(), is_break, ' ');
     }
@@ -149,25 +127,38 @@ class GeminiStreamWriter final : public StreamWriter {
   }
 
   void end_relay(std::string& out) override {
-    if (request_.stream_as_array) out += opened_ ? "]" : "[]";
+    if (in_chunk_) relay({.data = "{}"}, out);
+    if (request_.stream_as_array) out += has_chunks_ ? "]" : "[]";
   }
 
-  // Python's SDK takes an SSE comment for JSON, and raises.
-  void keep_alive(std::string& out) override { out += "\r\n\r\n"; }
+  // White space inside the chunk to come. Some SDK of Google's raises on anything between two events, be it
+  // a comment or a blank line, and an empty chunk makes the chat helpers throw the turn away.
+  void keep_alive(std::string& out) override {
+    open_chunk(out);
+    out += ' ';
+  }
 
-  // An array is left open, so that a reader that looks for no error element fails too.
+  // LangChain and version 6 of the Vercel AI SDK ignore the event.
   bool fail(const ErrorReply& error, std::string& out) override {
-    relay({.data = error_body(error)}, out);
-    return true;
+    relay({.data = error_body(Id::gemini, error)}, out);
+    return false;
   }
 
  private:
+  // Up to its first member.
   void open_chunk(std::string& out) {
-    out += !request_.stream_as_array ? "data: " : opened_ ? ",\r\n" : "[";
-    opened_ = true;
+    if (std::exchange(in_chunk_, true)) return;
+    if (request_.stream_as_array) {
+      out += has_chunks_ ? ",\r\n{" : "[{";
+    } else {
+      out += "data: {";
+    }
+    has_chunks_ = true;
   }
 
-  void close_chunk(std::string& out) const {
+  // After its closing brace.
+  void close_chunk(std::string& out) {
+    in_chunk_ = false;
     if (!request_.stream_as_array) out += "\r\n\r\n";
   }
 
@@ -189,7 +180,7 @@ class GeminiStreamWriter final : public StreamWriter {
   void write_held(std::string& out) {
     open_chunk(out);
     json::Writer chunk(out);
-    begin_candidate(chunk.begin_object().key("candidates").begin_array()).raw(held_).end_array().end_object();
+    begin_candidate(chunk.key("candidates").begin_array()).raw(held_).end_array().end_object();
     chunk.key("index").integer(static_cast<std::int64_t>(held_choice_)).end_object().end_array();
     write_identity(chunk, seen_, request_);
     chunk.end_object();
@@ -203,7 +194,6 @@ class GeminiStreamWriter final : public StreamWriter {
     const std::string parts = std::exchange(held_, {});
     open_chunk(out);
     json::Writer chunk(out);
-    chunk.begin_object();
     if (is_blocked_prompt(choice, origin)) {
       write_block_reason(chunk, choice);
     } else {
@@ -223,7 +213,8 @@ class GeminiStreamWriter final : public StreamWriter {
 
   const RequestView& request_;
   Reply seen_;  // all but the content
-  bool opened_ = false;
+  bool has_chunks_ = false;
+  bool in_chunk_ = false;
   std::string held_;  // parts, with commas between them
   std::size_t held_choice_ = 0;
 };
@@ -259,6 +250,6 @@ std::unique_ptr<StreamWriter> Dialect::make_stream_writer(const RequestView& req
   return std::make_unique<GeminiStreamWriter>(request);
 }
 
-std::string Dialect::write_error(const ErrorReply& error) const { return error_body(error); }
+std::string Dialect::write_error(const ErrorReply& error) const { return error_body(Id::gemini, error); }
 
 }  // namespace backstop::dialect::gemini

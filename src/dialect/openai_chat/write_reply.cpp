@@ -3,8 +3,9 @@
 #include "backstop/core/json_splice.hpp"
 #include "backstop/core/random.hpp"
 #include "dialect/common/decoding.hpp"
-#include "dialect/common/openai.hpp"
 #include "dialect/common/signature.hpp"
+#include "dialect/common/words.hpp"
+#include "dialect/common/write_error.hpp"
 #include "dialect/common/writing.hpp"
 #include "dialect/openai_chat/dialect.hpp"
 
@@ -182,7 +183,7 @@ class ChatStreamWriter final : public StreamWriter {
   void keep_alive(std::string& out) override { out += ": keep-alive\n\n"; }
 
   bool fail(const ErrorReply& error, std::string& out) override {
-    append_sse(out, {}, openai_error_body(error));
+    append_sse(out, {}, error_body(Id::openai_chat, error));
     return true;
   }
 
@@ -311,6 +312,6 @@ std::unique_ptr<StreamWriter> Dialect::make_stream_writer(const RequestView& req
   return std::make_unique<ChatStreamWriter>(request);
 }
 
-std::string Dialect::write_error(const ErrorReply& error) const { return openai_error_body(error); }
+std::string Dialect::write_error(const ErrorReply& error) const { return error_body(Id::openai_chat, error); }
 
 }  // namespace backstop::dialect::openai_chat

@@ -1,7 +1,8 @@
 #include "dialect/openai_responses/output.hpp"
 
-#include "dialect/common/openai.hpp"
 #include "dialect/common/signature.hpp"
+#include "dialect/common/words.hpp"
+#include "dialect/common/write_error.hpp"
 #include "dialect/common/writing.hpp"
 #include "dialect/openai_responses/dialect.hpp"
 #include "dialect/openai_responses/stowed_items.hpp"
@@ -31,6 +32,12 @@ void write_usage(json::Writer& out, const Usage& usage) {
       .integer(usage.reasoning)
       .end_object();
   out.key("total_tokens").integer(usage.input + usage.output).end_object();
+}
+
+std::string_view status_of(const ResponseObject& response) {
+  if (response.error) return "failed";
+  if (response.choice == nullptr) return "in_progress";
+  return is_complete(*response.choice) ? "completed" : "incomplete";
 }
 
 }  // namespace
@@ -129,21 +136,29 @@ void write_response(json::Writer& out, const ResponseObject& response, const Req
                                                        {"tools", "[]"},
                                                        {"top_p", "null"}};
   const Choice* choice = response.choice;
-  const bool cut_off = choice != nullptr && !is_complete(*choice);
   out.begin_object().key("id").string(response.id).key("object").string("response");
   out.key("created_at")
       .integer(response.created)
       .key("model")
       .string(first_known(response.model, request.model));
-  out.key("status").string(choice == nullptr ? "in_progress" : cut_off ? "incomplete" : "completed");
-  out.key("error").null().key("incomplete_details");
-  cut_off ? out.begin_object().key("reason").string(incomplete_reason(choice->finish)).end_object()
-          : out.null();
+  out.key("status").string(status_of(response)).key("error").value(response.error).key("incomplete_details");
+  if (choice != nullptr && !is_complete(*choice)) {
+    out.begin_object().key("reason").string(incomplete_reason(choice->finish)).end_object();
+  } else {
+    out.null();
+  }
   out.key("output").begin_array().raw(response.output).end_array().key("usage");
-  choice == nullptr ? void(out.null()) : write_usage(out, response.usage);
+  if (choice != nullptr) {
+    write_usage(out, response.usage);
+  } else {
+    out.null();
+  }
   for (const auto& [key, otherwise] : echoed) {
-    const json::Value value = request.body[key];
-    value ? out.key(key).compact(value) : out.key(key).raw(otherwise);
+    if (const json::Value value = request.body[key]) {
+      out.key(key).compact(value);
+    } else {
+      out.key(key).raw(otherwise);
+    }
   }
   out.key("store").boolean(!is_invented_id(response.id) && !request.body["store"].is_false()).end_object();
 }
@@ -169,6 +184,8 @@ std::string Dialect::write_reply(const Reply& reply, const RequestView& request)
   return body;
 }
 
-std::string Dialect::write_error(const ErrorReply& error) const { return openai_error_body(error); }
+std::string Dialect::write_error(const ErrorReply& error) const {
+  return error_body(Id::openai_responses, error);
+}
 
 }  // namespace backstop::dialect::openai_responses

@@ -39,7 +39,8 @@ bool makes_item(const PartOrEvent& part, PartKind kind, Id origin) {
 std::string response_id(std::string_view providers, Id origin);
 bool is_complete(const Choice& choice);
 
-// `output` is the JSON of the items, with commas between them. Without a `choice`, it is in progress.
+// `output` is the JSON of the items, with commas between them. Without a `choice` or an `error`, it is in
+// progress.
 struct ResponseObject {
   std::string_view id;
   std::string_view model;
@@ -47,6 +48,7 @@ struct ResponseObject {
   std::string_view output;
   const Choice* choice = nullptr;
   Usage usage;
+  json::Value error;
 };
 void write_response(json::Writer& out, const ResponseObject& response, const RequestView& request);
 

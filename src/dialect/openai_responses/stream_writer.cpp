@@ -1,4 +1,5 @@
-#include "dialect/common/openai.hpp"
+#include "dialect/common/words.hpp"
+#include "dialect/common/write_error.hpp"
 #include "dialect/common/writing.hpp"
 #include "dialect/openai_responses/dialect.hpp"
 #include "dialect/openai_responses/output.hpp"
@@ -36,6 +37,12 @@ const TextEvents* text_events_of(PartKind kind) {
   }
 }
 
+std::string response_id_in(const Frame& first) {
+  json::Document document;
+  static_cast<void>(document.parse(first.data));
+  return response_id(document.root()["response"]["id"].str(), Id::openai_responses);
+}
+
 // One item is open at a time. A delta that returns to an earlier part opens a new item.
 class ResponseStreamWriter final : public StreamWriter {
  public:
@@ -45,7 +52,7 @@ class ResponseStreamWriter final : public StreamWriter {
     if (event.choice != 0) return;
     const bool is_content = event.kind == Event::Kind::delta || event.kind == Event::Kind::part_end;
     if (!is_content || event.part_kind == PartKind::refusal) seen_.apply(event);
-    if (id_.empty()) {
+    if (!std::exchange(started_, true)) {
       id_ = response_id(seen_.id, origin);
       write_state("response.created", nullptr, out);
       write_state("response.in_progress", nullptr, out);
@@ -65,18 +72,30 @@ class ResponseStreamWriter final : public StreamWriter {
 
   void relay(const Frame& frame, std::string& out) override {
     ++sequence_;
+    if (id_.empty()) id_ = response_id_in(frame);
     relay_named(frame, out);
   }
 
   void end_relay(std::string& /*out*/) override {}
   void keep_alive(std::string& out) override { out += ": keep-alive\n\n"; }
 
-  // OpenAI documents the fields flat and sends them nested; its older SDKs raise only on the nested form.
+  // OpenAI documents the fields of `error` flat and sends them nested; its older SDKs raise only on the
+  // nested form. Codex reads only `response.failed`.
   bool fail(const ErrorReply& error, std::string& out) override {
+    json::Document document;
+    static_cast<void>(document.parse(error_body(Id::openai_responses, error), deepest_error));
+    const json::Value nested = document.root()["error"];
     SseObject event = begin("error", out);
-    event.key("code").string(error.code).key("message").string(error.message).key("param").null();
-    write_openai_error(event, error);
+    for (const std::string_view key : {"code", "message", "param"}) event.key(key).value(nested[key]);
+    event.key("error").value(nested);
     event.finish();
+
+    if (id_.empty()) id_ = invented_id("resp");
+    SseObject failed = begin("response.failed", out);
+    write_response(failed.key("response"),
+                   {.id = id_, .model = seen_.model, .created = created_, .output = output_, .error = nested},
+                   request_);
+    failed.finish();
     return true;
   }
 
@@ -184,6 +203,7 @@ class ResponseStreamWriter final : public StreamWriter {
 
   const RequestView& request_;
   const std::int64_t created_ = unix_time();
+  bool started_ = false;
   std::string id_;
   Reply seen_;  // all but the content, and refusals
   std::int64_t sequence_ = 0;

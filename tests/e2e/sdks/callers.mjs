@@ -1,27 +1,14 @@
-// Each SDK as an agent would use it, changed only in its base URL.
+// The providers' own SDKs, each as an agent would use it, changed only in its base URL.
 //
 // `ask({ model, stream, schema, useTool })` gives `{ text, object, usage }`. With `useTool(args)`, which gives a
 // result as text, it runs the SDK's tool loop to its end.
-import { createAnthropic } from "@ai-sdk/anthropic";
-import { createGoogleGenerativeAI } from "@ai-sdk/google";
-import { createVertex } from "@ai-sdk/google-vertex";
-import { createOpenAI } from "@ai-sdk/openai";
 import Anthropic from "@anthropic-ai/sdk";
 import { zodOutputFormat } from "@anthropic-ai/sdk/helpers/zod";
 import { GoogleGenAI } from "@google/genai";
-import { generateObject, generateText, stepCountIs, streamObject, streamText, tool } from "ai";
 import OpenAI from "openai";
 import { zodResponseFormat, zodTextFormat } from "openai/helpers/zod";
 import { z } from "zod";
-
-globalThis.AI_SDK_LOG_WARNINGS = false;
-
-export const system = "Be brief.";
-export const question = "What is in stock?";
-const apiKey = "caller-key";
-const stockInput = z.object({ sku: z.string() });
-const stock = { name: "stock", description: "Looks up a product." };
-const parameters = { type: "object", properties: { sku: { type: "string" } }, required: ["sku"] };
+import { apiKey, parameters, question, stock, system } from "./task.mjs";
 
 function openaiChat(url) {
   const { completions } = new OpenAI({ baseURL: `${url}/v1`, apiKey }).chat;
@@ -147,31 +134,6 @@ const google = (options) => (url) => {
   };
 };
 
-const vercel = (providerAt) => (url) => {
-  const provider = providerAt(url);
-  return async ({ model, stream, schema, useTool, ...settings }) => {
-    // Its streams report a failure here, in place of throwing it.
-    let failure;
-    const request = {
-      ...{ model: provider(model), system, prompt: question, schema, ...settings },
-      ...(useTool && {
-        tools: { stock: tool({ ...stock, inputSchema: stockInput, execute: useTool }) },
-        stopWhen: stepCountIs(5),
-      }),
-      onError: ({ error }) => (failure ??= error),
-    };
-    const [whole, streamed] = schema ? [generateObject, streamObject] : [generateText, streamText];
-    const result = stream ? streamed(request) : await whole(request);
-    if (stream) for await (const part of result.fullStream) failure ??= part.error;
-    if (failure) throw failure;
-    const { inputTokens, outputTokens } = await result.usage;
-    return { text: await result.text, object: await result.object, usage: [inputTokens, outputTokens] };
-  };
-};
-
-const vertexPath = "v1beta1/projects/p/locations/global/publishers/google";
-const token = { googleAuthOptions: { authClient: { getAccessToken: async () => ({ token: apiKey }) } } };
-
 /** Each takes Backstop's URL and gives `ask`. */
 export const callers = {
   "openai, chat": openaiChat,
@@ -179,11 +141,4 @@ export const callers = {
   "@anthropic-ai/sdk": anthropic,
   "@google/genai": google({}),
   "@google/genai, Vertex": google({ vertexai: true }),
-  "ai, OpenAI chat": vercel((url) => createOpenAI({ baseURL: `${url}/v1`, apiKey }).chat),
-  "ai, OpenAI Responses": vercel((url) => createOpenAI({ baseURL: `${url}/v1`, apiKey })),
-  "ai, Anthropic": vercel((url) => createAnthropic({ baseURL: `${url}/v1`, apiKey })),
-  "ai, Google": vercel((url) => createGoogleGenerativeAI({ baseURL: `${url}/v1beta`, apiKey })),
-  "ai, Vertex": vercel((url) =>
-    createVertex({ baseURL: `${url}/${vertexPath}`, project: "p", location: "global", ...token }),
-  ),
 };

@@ -22,9 +22,12 @@ const reply = (parts, finishReason) => ({
 
 export const gemini = {
   read({ body, url }) {
-    only(body, "contents systemInstruction tools toolConfig generationConfig");
+    only(body, "contents systemInstruction tools toolConfig generationConfig safetySettings");
     const config = body.generationConfig ?? {};
-    only(config, "maxOutputTokens responseMimeType responseSchema responseJsonSchema thinkingConfig");
+    only(
+      config,
+      "maxOutputTokens stopSequences responseMimeType responseSchema responseJsonSchema thinkingConfig",
+    );
     assert.ok(!(config.responseSchema && config.responseJsonSchema), "only one schema may be set");
     let waiting = [];
     let signed = 0;

@@ -33,7 +33,7 @@ export const chat = {
     let waiting = [];
     const results = [];
     for (const message of body.messages) {
-      only(message, "role content tool_calls tool_call_id refusal annotations parsed");
+      only(message, "role name content tool_calls tool_call_id refusal annotations parsed");
       if (message.role === "tool") {
         assert.ok(waiting.includes(message.tool_call_id), "a result must answer a call");
         waiting = waiting.filter((id) => id !== message.tool_call_id);
@@ -171,6 +171,7 @@ export const responses = {
   whole: (answer) => ({
     ...{ id: "resp_1", object: "response", created_at: 1, model: "mock", status: "completed", error: null },
     output: outputOf(answer),
+    text: answer.request?.text,
     usage: {
       input_tokens: tokens.input,
       output_tokens: tokens.output,

@@ -56,7 +56,7 @@ export async function startProviders() {
       return sendJson(response, { error: { message: "The request is not valid." } }, 400);
     }
     providers.seen.push(seen);
-    const answer = { calls: [], ...providers.script(seen) };
+    const answer = { calls: [], request: request.body, ...providers.script(seen) };
     await answer.after;
     if (answer.status)
       return sendJson(response, { error: { message: answer.message ?? "Down." } }, answer.status);

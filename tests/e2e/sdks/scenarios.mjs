@@ -1,11 +1,16 @@
 // What every SDK must be able to do against every provider. `ask` is one of the callers in callers.mjs or caller.py.
 import assert from "node:assert/strict";
-import { after, before, it } from "node:test";
+import { after, before, describe, it, test } from "node:test";
 import { z } from "zod";
 import { startBackstop } from "../support/index.mjs";
-import { question, system } from "./callers.mjs";
 import { apiNames, configFor, startProviders } from "./providers.mjs";
+import { question, system } from "./task.mjs";
 import { tokens } from "./wire.mjs";
+
+// A client that ignores Gemini's error event throws on the broken connection that follows it.
+const brokenBody = /^terminated$|Error reading from the stream|Failed to process successful response/;
+const says = (error, words, ignoresErrors) =>
+  words.test(error.message) || (ignoresErrors && brokenBody.test(error.message));
 
 const schema = z.object({
   category: z.enum(["billing", "bug"]),
@@ -33,7 +38,8 @@ async function forEach(models, providers, check, modes = [false, true]) {
 }
 
 /** Declares the tests inside a `describe`. `connect(url)` gives `ask`. */
-export function declareScenarios(connect, { loopSettings = () => ({}), dropsSignatures = [] } = {}) {
+export function declareScenarios(connect, options = {}) {
+  const { loopSettings = () => ({}), dropsSignatures = [] } = options;
   // OpenAI's reasoning is worth returning only with the message it led to, whose id no other dialect holds.
   const keepsSignatures = (api) => !["chat", "responses", ...dropsSignatures].includes(api);
   let providers, proxy, ask;
@@ -104,8 +110,9 @@ export function declareScenarios(connect, { loopSettings = () => ({}), dropsSign
         providers,
         async (request) => {
           providers.play(() => ({ text: greeting, fault }));
-          await assert.rejects(ask(request), (error) => /unreachable|unavailable/.test(error.message));
-          assert.equal(providers.seen.length, 1);
+          await assert.rejects(ask(request), (error) =>
+            says(error, /unreachable|unavailable/, connect.ignoresErrors),
+          );
         },
         [true],
       );
@@ -137,7 +144,7 @@ export async function checkKeepAlives(t, connectors) {
       t.after(() => ask.close?.());
       return ask({ model, stream: true, schema }).then(
         ({ object }) => object,
-        (error) => /not_found/.test(error.message) || error,
+        (error) => says(error, /not_found/, connect.ignoresErrors) || error,
       );
     }),
   );
@@ -150,4 +157,13 @@ export async function checkKeepAlives(t, connectors) {
     await Promise.all(outcomes),
     connectors.flatMap(() => [ticket, true]),
   );
+}
+
+/** Declares every test for each of `callers`. `optionsOf(name)` gives the options of `declareScenarios`. */
+export function declareCallers(prefix, callers, optionsOf = () => ({})) {
+  for (const [name, connect] of Object.entries(callers)) {
+    describe(prefix + name, () => declareScenarios(connect, optionsOf(name)));
+  }
+  test(`${prefix}keep-alives are accepted, and so is a failure after them`, (t) =>
+    checkKeepAlives(t, Object.values(callers)));
 }

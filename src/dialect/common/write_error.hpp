@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include "backstop/dialect/dialect.hpp"
+
+// An error in the form of each dialect that callers speak.
+namespace backstop::dialect {
+
+// Deep enough for an error that holds part of an answer.
+inline constexpr std::size_t deepest_error = 1024;
+
+// The whole JSON body. `caller` is any dialect but Bedrock.
+std::string error_body(Id caller, const ErrorReply& error);
+
+}  // namespace backstop::dialect
