@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include "backstop/core/text.hpp"
+#include "net/connection.hpp"
 #include "net/dialer.hpp"
 #include "net/http_reader.hpp"
-#include "net/wire.hpp"
 
 namespace backstop::net {
 namespace {
@@ -17,28 +17,19 @@ constexpr auto wait_for_unwanted_end = std::chrono::seconds(1);
 // A pooled connection that was dead says so within a round trip; a later failure is the provider's.
 constexpr auto dead_on_arrival = std::chrono::seconds(2);
 
-Pool& pool_for(Loop& loop, const std::shared_ptr<const Origin>& origin) {
-  auto& pools = loop.core().pools;
-  for (Pool& pool : pools) {
-    if (pool.origin == origin) return pool;
-  }
-  for (Pool& pool : pools) {
-    if (*pool.origin == *origin) return pool;
-  }
-  return pools.emplace_back(Pool{.origin = origin, .authority = origin->authority()});
-}
+constexpr std::size_t most_bytes_copied = 512 * 1024;
 
 }  // namespace
 
 // A connection to a provider: it carries one call at a time, and waits in its pool between them.
-class ClientConnection final : public Wire {
+class ClientConnection final : public Connection {
  public:
-  ClientConnection(Loop& loop, Pool& pool) : Wire(loop), pool_(pool) {}
+  ClientConnection(Loop& loop, std::shared_ptr<Pool> pool) : Connection(loop), pool_(std::move(pool)) {}
   ~ClientConnection() override { leave_pool(); }
 
-  static void carry(Call& call, Loop& loop, Pool& pool, bool may_reuse) {
-    if (may_reuse && !pool.idle.empty()) {
-      ClientConnection& connection = *pool.idle.back();
+  static void carry(Call& call, Loop& loop, const std::shared_ptr<Pool>& pool, bool may_reuse) {
+    if (may_reuse && !pool->idle.empty()) {
+      ClientConnection& connection = *pool->idle.back();
       connection.leave_pool();
       connection.adopt(call);
       connection.resend_until_ = Clock::now() + dead_on_arrival;
@@ -52,13 +43,19 @@ class ClientConnection final : public Wire {
 
   void cancel() {
     call_ = nullptr;
+    drop();
+  }
+
+  void drop() {
+    leave_pool();
     close();
+    if (const auto dialer = std::exchange(dialer_, {}).lock()) dialer->cancel();
   }
 
   void release() {
     call_ = nullptr;
     expire_in(wait_for_unwanted_end);
-    set_reading(true);
+    want_input(true);
   }
 
   void want_input(bool wanted) {
@@ -75,14 +72,25 @@ class ClientConnection final : public Wire {
 
   void connect() {
     expire_in(call_->request_.connect_timeout);
-    dial(shared_from_this(), pool_, [this](std::optional<Error> error) {
-      if (error) {
-        fail(std::move(error->message));
-      } else if (call_ != nullptr) {
-        start_reading();
-        send_request();
-      }
-    });
+    const auto dialer = std::make_shared<Dialer>(
+        event_loop(), pool_,
+        [this, self = shared_from_this()](auto result) { guarded([&] { on_dialed(std::move(result)); }); });
+    dialer_ = dialer;
+    dialer->start();
+  }
+
+  void on_dialed(Result<Dialer::Connected, CallError> result) {
+    dialer_.reset();
+    if (!result) {
+      fail(result.error());
+    } else if (call_ == nullptr) {
+      drop();
+    } else {
+      socket() = std::move(result->socket);
+      use_tls(std::move(result->tls));
+      start_reading();
+      send_request();
+    }
   }
 
   void send_request() {
@@ -94,7 +102,7 @@ class ClientConnection final : public Wire {
     head_.append(" ")
         .append(request.target)
         .append(" HTTP/1.1\r\nHost: ")
-        .append(pool_.authority)
+        .append(pool_->authority())
         .append("\r\n");
     head_ += request.headers;
     const auto& large_body = call_->large_body_;
@@ -124,20 +132,20 @@ class ClientConnection final : public Wire {
     const auto listener = call_ != nullptr ? call_->listener_.lock() : nullptr;
     const auto listening = [&] { return listener && call_ != nullptr; };
     while (!closed()) {
-      const HttpReader::Step step = reader_.next(input);
+      const HttpReader::Event event = reader_.next(input);
       const int status = reader_.head().status;
-      if (step == HttpReader::Step::need_more) {
+      if (event == HttpReader::Event::need_more) {
         if (listening()) listener->on_caught_up();
         return;
       }
-      if (step == HttpReader::Step::error) {
-        fail(fmt::format("the reply is not valid HTTP ({})", reader_.fault().reason));
+      if (event == HttpReader::Event::error) {
+        fail({fmt::format("the reply is not valid HTTP ({})", reader_.fault().reason)});
       } else if (status < 200) {
         await_head();
-      } else if (step == HttpReader::Step::done) {
+      } else if (event == HttpReader::Event::done) {
         complete(input.empty() && unsent() == 0 && reader_.head().keep_alive);
         return;
-      } else if (listening() && step == HttpReader::Step::head) {
+      } else if (listening() && event == HttpReader::Event::head) {
         call_->free_body();
         listener->on_head(status, reply_.headers);
       } else if (listening()) {
@@ -155,8 +163,8 @@ class ClientConnection final : public Wire {
       close();
       carry(call, event_loop(), pool_, false);
     } else {
-      fail(orderly ? "the connection was closed before the reply was complete"
-                   : fmt::format("the connection broke: {}", error.message()));
+      fail({orderly ? "the connection was closed before the reply was complete"
+                    : fmt::format("the connection broke: {}", error.message())});
     }
   }
 
@@ -164,7 +172,7 @@ class ClientConnection final : public Wire {
     if (call_ == nullptr) {
       drop();
     } else {
-      fail(fmt::format("no connection within {}", format_duration(call_->request_.connect_timeout)));
+      fail({fmt::format("no connection within {}", format_duration(call_->request_.connect_timeout))});
     }
   }
 
@@ -177,35 +185,41 @@ class ClientConnection final : public Wire {
   }
 
   void complete(bool reusable) {
-    if (reusable && pool_.idle.size() < most_idle_connections) {
+    if (reusable && pool_->idle.size() < most_idle_connections) {
       state_ = State::idle;
-      pool_.idle.push_back(this);
+      pool_->idle.push_back(this);
       expire_in(idle_lifetime);
       set_reading(true);
     } else {
       close();
     }
-    if (const auto listener = detach()) listener->on_end();
+    if (const auto listener = detach()) event_loop().core().run_for(listener, [&] { listener->on_end(); });
   }
 
-  void fail(std::string message) {
-    const bool never_sent = state_ == State::connecting;
+  void on_out_of_memory() override {
+    if (event_loop().core().cut_request_of(call_ != nullptr ? call_->listener_.lock() : nullptr)) {
+      cancel();
+    } else {
+      fail(out_of_memory_error());
+    }
+  }
+
+  void fail(CallError error) {
+    error.never_sent = state_ == State::connecting;
+    if (error.never_sent && !error.local) pool_->distrust_addresses();
     drop();
-    if (const auto listener = detach()) listener->on_error({std::move(message), never_sent});
-  }
-
-  void drop() {
-    leave_pool();
-    close();
+    if (const auto listener = detach())
+      event_loop().core().run_for(listener, [&] { listener->on_error(error); });
   }
 
   void leave_pool() {
     if (state_ != State::idle) return;
     state_ = State::busy;
-    pool_.idle.erase(std::find(pool_.idle.rbegin(), pool_.idle.rend(), this).base() - 1);
+    pool_->idle.erase(std::find(pool_->idle.rbegin(), pool_->idle.rend(), this).base() - 1);
   }
 
-  Pool& pool_;
+  std::shared_ptr<Pool> pool_;
+  std::weak_ptr<Dialer> dialer_;
   Call* call_ = nullptr;
   State state_ = State::connecting;
   Time resend_until_;
@@ -213,6 +227,12 @@ class ClientConnection final : public Wire {
   HttpReader reader_;
   Request reply_;
 };
+
+void Loop::Core::close_idle_connections() {
+  for (const auto& pool : pools) {
+    while (!pool->idle.empty()) pool->idle.back()->drop();
+  }
+}
 
 std::string Origin::authority() const {
   std::string text = contains(host, ":") ? '[' + host + ']' : host;
@@ -222,10 +242,10 @@ std::string Origin::authority() const {
 void Call::start(Loop& loop, Outgoing request, std::weak_ptr<CallListener> listener) {
   cancel();
   request_ = std::move(request);
-  if (request_.body.size() > Loop::most_bytes_inline && request_.loan.bytes.empty())
+  if (request_.body.size() > most_bytes_copied && request_.loan.bytes.empty())
     large_body_ = std::make_shared<std::string>(std::exchange(request_.body, {}));
   listener_ = std::move(listener);
-  ClientConnection::carry(*this, loop, pool_for(loop, request_.origin), request_.may_resend);
+  ClientConnection::carry(*this, loop, Pool::of(loop, request_.origin), request_.may_resend);
 }
 
 void Call::cancel() {

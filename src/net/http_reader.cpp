@@ -101,11 +101,11 @@ void HttpReader::reset(Kind kind, Request& message, std::size_t header_limit) {
   }
 }
 
-HttpReader::Step HttpReader::next(std::string_view& input) {
+HttpReader::Event HttpReader::next(std::string_view& input) {
   return head_done_ ? read_body(input) : read_head(input);
 }
 
-HttpReader::Step HttpReader::read_head(std::string_view& input) {
+HttpReader::Event HttpReader::read_head(std::string_view& input) {
   while (input.starts_with("\r\n")) {
     input.remove_prefix(2);
     searched_ = 0;
@@ -122,7 +122,7 @@ HttpReader::Step HttpReader::read_head(std::string_view& input) {
   }
   if (input.starts_with("\x16\x03"))
     return fail(400, "This port speaks plain HTTP: use http://, not https://.");
-  if (end == std::string_view::npos) return Step::need_more;
+  if (end == std::string_view::npos) return Event::need_more;
   // Beast joins a folded line to the one before; a proxy in front may have read it as a header of its own.
   const std::string_view lines = input.substr(0, end);
   for (std::size_t at = lines.find('\n'); parsers_->request && at != std::string_view::npos;
@@ -136,7 +136,7 @@ HttpReader::Step HttpReader::read_head(std::string_view& input) {
   return check_head();
 }
 
-HttpReader::Step HttpReader::check_head() {
+HttpReader::Event HttpReader::check_head() {
   int hosts = 0;
   for (std::size_t i = 0; i < message_->headers.size(); ++i) {
     const auto [name, value] = message_->headers[i];
@@ -153,33 +153,33 @@ HttpReader::Step HttpReader::check_head() {
       return fail(415, "The only Content-Encodings accepted are gzip and deflate.");
     }
   }
-  return Step::head;
+  return Event::head;
 }
 
-HttpReader::Step HttpReader::read_body(std::string_view& input) {
+HttpReader::Event HttpReader::read_body(std::string_view& input) {
   Inflater* inflater = parsers_->inflater.get();
   while (true) {
     if (inflater != nullptr) {
       const auto piece = inflater->next();
       if (!piece) return fail(400, "The compressed body is corrupt.");
       body_ = *piece;
-      if (!body_.empty()) return Step::body;
+      if (!body_.empty()) return Event::body;
     }
     if (parsers_->done()) {
-      return inflater == nullptr || inflater->finished() ? Step::done
+      return inflater == nullptr || inflater->finished() ? Event::done
                                                          : fail(400, "The compressed body is cut off.");
     }
-    if (input.empty()) return Step::need_more;
+    if (input.empty()) return Event::need_more;
     body_ = {};
     const auto code = parsers_->put(input);
     if (code == http::error::need_more) {
-      return input.size() < header_limit_ ? Step::need_more : fail(400, "A chunk header is too long.");
+      return input.size() < header_limit_ ? Event::need_more : fail(400, "A chunk header is too long.");
     }
     if (code) return fail(400, fmt::format("The HTTP body is malformed: {}.", code.message()));
     if (inflater != nullptr) {
       inflater->feed(body_);
     } else if (!body_.empty()) {
-      return Step::body;
+      return Event::body;
     }
   }
 }
@@ -189,9 +189,9 @@ bool HttpReader::ends_at_close() const {
          (!parsers_->inflater || parsers_->inflater->finished());
 }
 
-HttpReader::Step HttpReader::fail(int status, std::string reason) {
+HttpReader::Event HttpReader::fail(int status, std::string reason) {
   fault_ = {status, std::move(reason)};
-  return Step::error;
+  return Event::error;
 }
 
 std::string_view reason_phrase(int status) {

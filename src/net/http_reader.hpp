@@ -14,7 +14,7 @@ namespace backstop::net {
 class HttpReader {
  public:
   enum class Kind { request, response, response_without_body };
-  enum class Step { need_more, head, body, done, error };
+  enum class Event { need_more, head, body, done, error };
 
   struct Head {
     int status = 0;
@@ -34,7 +34,7 @@ class HttpReader {
   void reset(Kind kind, Request& message, std::size_t header_limit);
 
   // Takes one step, and removes from `input` what it has used. What it leaves must be given again.
-  Step next(std::string_view& input);
+  Event next(std::string_view& input);
   // The connection has closed: does that end the message properly?
   bool ends_at_close() const;
 
@@ -47,10 +47,10 @@ class HttpReader {
   template <bool is_request>
   class Parser;
 
-  Step read_head(std::string_view& input);
-  Step check_head();
-  Step read_body(std::string_view& input);
-  Step fail(int status, std::string reason);
+  Event read_head(std::string_view& input);
+  Event check_head();
+  Event read_body(std::string_view& input);
+  Event fail(int status, std::string reason);
 
   std::unique_ptr<Parsers> parsers_;
   Request* message_ = nullptr;

@@ -21,9 +21,13 @@ std::optional<Error> Lease::check_room(std::size_t bytes) const {
 
 std::optional<Error> Lease::grow(std::size_t bytes) {
   if (auto full = check_room(bytes)) return full;
+  overdraw(bytes);
+  return std::nullopt;
+}
+
+void Lease::overdraw(std::size_t bytes) {
   if (total_) *total_ += bytes;
   size_ += bytes;
-  return std::nullopt;
 }
 
 std::optional<Error> Lease::resize(std::size_t bytes) {

@@ -2,6 +2,7 @@
 
 #include <boost/asio/executor_work_guard.hpp>
 
+#include "net/pool.hpp"
 #include "net/server_connection.hpp"
 
 namespace backstop::net {
@@ -17,16 +18,32 @@ void await_signal(asio::signal_set& signals, std::function<void(int)> handler) {
 
 }  // namespace
 
+bool is_shortage(error_code error) {
+  namespace errc = boost::system::errc;
+  return error == errc::too_many_files_open || error == errc::too_many_files_open_in_system ||
+         error == errc::not_enough_memory || error == errc::no_buffer_space;
+}
+
+// Short enough to need no allocation.
+CallError out_of_memory_error() { return {.message = "out of memory", .local = true}; }
+
 Loop::Loop() : core_(std::make_unique<Core>()) {}
 
 Loop::~Loop() {
   for (auto& helper : core_->helpers) helper.reset();
+  for (const auto& pool : core_->pools) pool->shut_down();
   while (!core_->timers.empty()) core_->timers.begin()->second->cancel();
 }
 
 void Loop::run() {
   const auto guard = asio::make_work_guard(core_->io);
-  core_->io.run();
+  while (!core_->io.stopped()) {
+    try {
+      core_->io.run();
+    } catch (const std::bad_alloc&) {  // in work that belongs to no request
+      core_->spend_reserve();
+    }
+  }
 }
 
 void Loop::stop() { core_->io.stop(); }
@@ -39,6 +56,20 @@ void Loop::offload(std::function<void()> work, std::function<void()> then) {
     work();
     post(std::exchange(then, nullptr));  // what it owns must be let go on the loop's thread
   });
+}
+
+void Loop::cut_requests(Cut reason) {
+  std::vector<std::shared_ptr<Connection>> alive;
+  for (ServerConnection* caller : core_->callers) alive.push_back(caller->shared_from_this());
+  for (const auto& caller : alive) static_cast<ServerConnection&>(*caller).cut(reason);
+}
+
+void Loop::tidy_memory(void (*release_free_memory)()) {
+  if (!core_->reserve) core_->reserve.reset(new (std::nothrow) char[Core::reserve_size]);
+  release_free_memory();
+  for (auto& helper : core_->helpers) {
+    if (helper) asio::post(*helper, release_free_memory);
+  }
 }
 
 void Loop::on_signals(const std::vector<int>& signals, std::function<void(int)> handler) {
@@ -61,16 +92,30 @@ void Loop::Core::add(Timer& timer, Time when) {
 // The alarm only ever moves earlier. When it rings for a timer that has gone, it finds nothing due.
 void Loop::Core::ring_at(Time when) {
   if (when >= alarm_time) return;
-  alarm_time = when;
   alarm.expires_at(when);
   alarm.async_wait([this](error_code error) {
-    if (!error) ring();
+    if (error) return;
+    constexpr std::size_t sockets_in_a_turn = 128;  // as many as Asio asks the kernel for
+    alarm_time = Time::max();
+    ring_after_input(Clock::now(), open_connections / sockets_in_a_turn + 4, 0);
+  });
+  alarm_time = when;
+}
+
+// Bytes that wait in a socket are not silence, even if the process was paused for longer than a timeout. So
+// timers ring once every socket has had its turn, or two turns of the loop have brought nothing.
+void Loop::Core::ring_after_input(Time now, std::size_t turns_left, std::size_t quiet_turns) {
+  if (turns_left == 0 || quiet_turns == 2) {
+    ring(now);
+    return;
+  }
+  asio::post(io, [=, this, reads = batch.reads()] {
+    ring_after_input(now, turns_left - 1, reads == batch.reads() ? quiet_turns + 1 : 0);
   });
 }
 
-void Loop::Core::ring() {
-  const Time now = Clock::now();
-  alarm_time = Time::min();  // timers set by the actions wait for the one call below
+void Loop::Core::ring(Time now) {
+  const Time next_alarm = std::exchange(alarm_time, Time::min());  // timers set by the actions wait for below
   while (!timers.empty() && timers.begin()->first <= now) {
     Timer& timer = *timers.begin()->second;
     const auto action = std::move(timer.action_);
@@ -78,7 +123,7 @@ void Loop::Core::ring() {
     timer.cancel();
     if (owner) run_for(owner, action);
   }
-  alarm_time = Time::max();
+  alarm_time = next_alarm;
   if (!timers.empty()) ring_at(timers.begin()->first);
 }
 
@@ -91,6 +136,7 @@ void Loop::Core::run_for(const std::shared_ptr<void>& owner, const std::function
 }
 
 bool Loop::Core::cut_request_of(const std::shared_ptr<void>& owner) {
+  spend_reserve();
   const auto caller = std::ranges::find_if(callers, [&](auto* each) { return each->is_served_by(owner); });
   if (caller == callers.end()) return false;
   (*caller)->cut(Cut::out_of_memory);

@@ -12,6 +12,8 @@ namespace {
 
 // Closing while the peer still sends resets the connection, and the peer loses the reply.
 constexpr auto linger_time = std::chrono::seconds(5);
+constexpr Duration patience_past_limit = std::chrono::seconds(2);
+constexpr std::size_t negligible_buffer = 8 * 1024;
 constexpr std::size_t most_read_ahead = 64 * 1024;
 constexpr std::size_t body_stretch = 4096;
 
@@ -22,30 +24,37 @@ std::string_view describe(Cut reason) {
                                       : "Backstop is out of memory. Send the request again.";
 }
 
-ServerConnection::ServerConnection(Loop& loop, Service& service, std::shared_ptr<ServerLoad> load)
-    : Wire(loop),
-      service_(service),
-      load_(std::move(load)),
-      place_(loop.core().callers.insert(loop.core().callers.end(), this)),
-      limits_(service.limits()) {
-  one_too_many_ = ++load_->connections > limits_.connections;
+ServerConnection::ServerConnection(Loop& loop, Service& service, std::shared_ptr<ServerLoad> load,
+                                   std::size_t worker)
+    : Connection(loop), service_(service), load_(std::move(load)), worker_(worker) {
+  place_ = loop.core().callers.insert(loop.core().callers.end(), this);
 }
 
 ServerConnection::~ServerConnection() {
   release_load();
-  --load_->connections;
+  if (within_limit_) --load_->connections;
+  --load_->connections_by_worker[worker_];
   event_loop().core().callers.erase(place_);
 }
 
-void ServerConnection::start() {
+void ServerConnection::start(bool on_spare_descriptor) {
+  on_spare_descriptor_ = on_spare_descriptor;
   await_request();
-  expire_in(one_too_many_ ? Duration(linger_time) : limits_.slow_client);
+  expire_in(claim_place() ? limits_.slow_client : patience_past_limit);
   start_reading();
+}
+
+bool ServerConnection::claim_place() {
+  if (within_limit_ || on_spare_descriptor_) return within_limit_;
+  within_limit_ = ++load_->connections <= limits_.connections;
+  if (!within_limit_) --load_->connections;
+  return within_limit_;
 }
 
 void ServerConnection::await_request() {
   state_ = State::idle;
   limits_ = service_.limits();
+  lease_ = Lease({load_, &load_->bytes}, limits_.bytes_in_flight);
   reader_.reset(HttpReader::Kind::request, request_, limits_.headers);
   std::string().swap(request_.body);
   expire_in(limits_.idle_connection);
@@ -67,7 +76,9 @@ void ServerConnection::on_input(std::string_view& input) {
 bool ServerConnection::advance(std::string_view& input) {
   if (state_ == State::idle && input.empty()) return false;
   switch (reader_.next(input)) {
-    case HttpReader::Step::need_more:
+    case HttpReader::Event::need_more:
+      if (state_ != State::body && input.size() > negligible_buffer && !holds_buffer(input.size()))
+        return false;
       // A head has one allowance in all; a body has one for each stretch.
       if (state_ == State::idle && !input.empty()) {
         state_ = State::head;
@@ -77,33 +88,43 @@ bool ServerConnection::advance(std::string_view& input) {
         expire_in(limits_.slow_client);
       }
       return false;
-    case HttpReader::Step::head:
+    case HttpReader::Event::head:
       on_head();
       break;
-    case HttpReader::Step::body:
+    case HttpReader::Event::body:
       on_body(reader_.body());
       break;
-    case HttpReader::Step::done:
+    case HttpReader::Event::done:
       state_ = State::serving;
       never_expire();
       service_.serve(*this);
       break;
-    case HttpReader::Step::error:
+    case HttpReader::Event::error:
       refuse(reader_.fault().status, reader_.fault().reason);
       break;
   }
   return true;
 }
 
+bool ServerConnection::holds_buffer(std::size_t size) {
+  buffers_ = lease_.sibling();
+  if (const auto full = buffers_.grow(size)) refuse(503, full->message);
+  return receiving();
+}
+
 void ServerConnection::on_head() {
   state_ = State::body;
   counted_ = true;
   ++load_->requests;
-  lease_ = Lease({load_, &load_->bytes}, limits_.bytes_in_flight);
   keep_alive_ = reader_.head().keep_alive;
-  if (one_too_many_) {
-    refuse(503, fmt::format("There are more connections than the limit of {}.", limits_.connections));
-    return;
+  if (!claim_place()) {
+    keep_alive_ = false;
+    if (!service_.is_probe(request_)) {
+      refuse(503, on_spare_descriptor_
+                      ? "Backstop has too many open files. Send the request again."
+                      : fmt::format("There are more connections than the limit of {}.", limits_.connections));
+      return;
+    }
   }
   if (const auto response = service_.screen(request_)) {
     turn_away(*response);
@@ -151,6 +172,7 @@ bool ServerConnection::is_served_by(const std::shared_ptr<void>& owner) const {
 }
 
 void ServerConnection::cut(Cut reason) {
+  if (closed()) return;
   const auto self = shared_from_this();
   keep_alive_ = false;
   try {
@@ -238,6 +260,7 @@ void ServerConnection::finish() {
   if (unsent() == 0) {
     after_flush();
   } else {
+    if (unsent() > negligible_buffer) lease_.overdraw(unsent());
     expire_in(limits_.slow_client);
   }
 }
@@ -252,7 +275,7 @@ void ServerConnection::after_flush() {
     state_ = State::lingering;
     error_code ignored;
     ignored = socket().shutdown(Socket::shutdown_send, ignored);
-    expire_in(linger_time);
+    expire_in(within_limit_ ? Duration(linger_time) : patience_past_limit);
     set_reading(true);
     return;
   }
@@ -261,7 +284,7 @@ void ServerConnection::after_flush() {
   // A pipelined request waits its turn, so that no responder is re-entered.
   asio::post(socket().get_executor(), [this, self = shared_from_this()] {
     if (closed()) return;
-    offer_unused();
+    guarded([this] { offer_unused(); });
     if (unused() <= most_read_ahead || receiving()) set_reading(true);
   });
 }
@@ -318,15 +341,24 @@ void ServerConnection::on_deadline() {
   }
 }
 
+void ServerConnection::on_out_of_memory() {
+  if (state_ == State::flushing || state_ == State::lingering) {
+    hang_up();
+  } else {
+    cut(Cut::out_of_memory);
+  }
+}
+
 void ServerConnection::hang_up() {
   close();
-  if (const auto responder = std::exchange(responder_, nullptr)) responder->on_hangup();
   release_load();
+  if (const auto responder = std::exchange(responder_, nullptr)) responder->on_hangup();
 }
 
 void ServerConnection::release_load() {
   if (std::exchange(counted_, false)) --load_->requests;
-  lease_ = {};
+  lease_.shrink(lease_.size());
+  buffers_ = {};
 }
 
 }  // namespace backstop::net

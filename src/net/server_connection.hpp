@@ -1,27 +1,30 @@
 #pragma once
 
 #include <atomic>
+#include <deque>
 
 #include "backstop/net/server.hpp"
+#include "net/connection.hpp"
 #include "net/http_reader.hpp"
-#include "net/wire.hpp"
 
 namespace backstop::net {
 
 // What all of a listener's connections add up to.
 struct ServerLoad {
-  std::atomic<std::size_t> connections = 0;
+  std::atomic<std::size_t> connections = 0;  // within the limit
+  std::deque<std::atomic<std::size_t>> connections_by_worker;
   std::atomic<std::size_t> requests = 0;
   Lease::Total bytes = 0;
   std::atomic<bool> draining = false;
 };
 
 // A caller's connection: one request at a time, in the order they came.
-class ServerConnection final : public Wire, public Exchange {
+class ServerConnection final : public Connection, public Exchange {
  public:
-  ServerConnection(Loop& loop, Service& service, std::shared_ptr<ServerLoad> load);
+  ServerConnection(Loop& loop, Service& service, std::shared_ptr<ServerLoad> load, std::size_t worker);
   ~ServerConnection() override;
-  void start();
+  // A connection on one of the last descriptors gets only a refusal or a health check.
+  void start(bool on_spare_descriptor);
   bool is_served_by(const std::shared_ptr<void>& owner) const;
   void cut(Cut reason);
 
@@ -45,10 +48,13 @@ class ServerConnection final : public Wire, public Exchange {
   void on_write_error() override { hang_up(); }
   void on_written() override;
   void on_deadline() override;
+  void on_out_of_memory() override;
 
   bool receiving() const { return state_ <= State::body; }
+  bool claim_place();
   void await_request();
   bool advance(std::string_view& input);
+  bool holds_buffer(std::size_t size);
   void on_head();
   void on_body(std::string_view piece);
   bool admits(std::uint64_t body_size);
@@ -68,7 +74,9 @@ class ServerConnection final : public Wire, public Exchange {
   std::shared_ptr<ServerLoad> load_;
   std::list<ServerConnection*>::iterator place_;  // among the loop's callers
   ServerLimits limits_;
-  bool one_too_many_ = false;
+  std::size_t worker_;
+  bool on_spare_descriptor_ = false;
+  bool within_limit_ = false;
 
   HttpReader reader_;
   Request request_;
@@ -77,7 +85,8 @@ class ServerConnection final : public Wire, public Exchange {
   State state_ = State::idle;
   bool counted_ = false;
   std::uint64_t announced_ = 0;  // by Content-Length
-  Lease lease_;
+  Lease lease_;                  // for the body, and then for a reply that the caller is slow to take
+  Lease buffers_;                // for a long head
   std::size_t stretch_end_ = 0;  // the size of body that earns more time
   bool keep_alive_ = true;
   bool peer_finished_ = false;  // it will send no more

@@ -17,14 +17,22 @@ std::string_view last_openssl_error() {
   return reason != nullptr ? reason : "no reason was given";
 }
 
-// Made on first use: reading the system's authorities takes longer than all the rest of start-up.
-Result<std::shared_ptr<SSL_CTX>> context_for(const Origin& origin) {
+bool is_address(const std::string& host) {
+  boost::system::error_code error;
+  boost::asio::ip::make_address(host, error);
+  return !error;
+}
+
+}  // namespace
+
+Result<std::shared_ptr<SSL_CTX>> Tls::context_for(const Origin& origin) {
   static std::mutex mutex;
-  static std::map<std::pair<std::string, std::size_t>, std::shared_ptr<SSL_CTX>> by_ca_file;
+  static std::map<std::pair<std::string, std::size_t>, std::weak_ptr<SSL_CTX>> by_ca_file;
   const std::scoped_lock lock(mutex);
+  std::erase_if(by_ca_file, [](const auto& entry) { return entry.second.expired(); });
   auto& shared = by_ca_file[{origin.ca_file, origin.ca_version}];
-  if (shared) return shared;
-  const std::shared_ptr<SSL_CTX> context(SSL_CTX_new(TLS_client_method()), SSL_CTX_free);
+  if (auto in_use = shared.lock()) return in_use;
+  std::shared_ptr<SSL_CTX> context(SSL_CTX_new(TLS_client_method()), SSL_CTX_free);
   const bool loaded =
       context && SSL_CTX_set_default_verify_paths(context.get()) == 1 &&
       (origin.ca_file.empty() || SSL_CTX_load_verify_file(context.get(), origin.ca_file.c_str()) == 1);
@@ -34,30 +42,21 @@ Result<std::shared_ptr<SSL_CTX>> context_for(const Origin& origin) {
   SSL_CTX_set_mode(context.get(), SSL_MODE_RELEASE_BUFFERS);
   // So that a write never has to wait for a read.
   SSL_CTX_set_options(context.get(), SSL_OP_NO_RENEGOTIATION);
-  return shared = context;
+  shared = context;
+  return context;
 }
 
-}  // namespace
-
-bool is_address(const std::string& host) {
-  boost::system::error_code error;
-  boost::asio::ip::make_address(host, error);
-  return !error;
-}
-
-Result<std::unique_ptr<Tls>> Tls::open(const Origin& origin) {
-  const auto context = context_for(origin);
-  if (!context) return context.error();
-  std::unique_ptr<Tls> tls(new Tls(**context));
+Result<std::unique_ptr<Tls>> Tls::open(SSL_CTX& context, const std::string& host) {
+  std::unique_ptr<Tls> tls(new Tls(context));
   BIO* bio = tls->ssl_ != nullptr ? BIO_new(transport()) : nullptr;
   if (bio == nullptr) return Error{fmt::format("cannot start TLS: {}", last_openssl_error())};
   BIO_set_data(bio, tls.get());
   BIO_set_init(bio, 1);
   SSL_set_bio(tls->ssl_, bio, bio);
   SSL_set_connect_state(tls->ssl_);
-  if (!is_address(origin.host)) SSL_set_tlsext_host_name(tls->ssl_, origin.host.c_str());
+  if (!is_address(host)) SSL_set_tlsext_host_name(tls->ssl_, host.c_str());
   // It takes addresses as well as names.
-  if (SSL_set1_host(tls->ssl_, origin.host.c_str()) != 1) return Error{"the host name cannot be verified"};
+  if (SSL_set1_host(tls->ssl_, host.c_str()) != 1) return Error{"the host name cannot be verified"};
   return tls;
 }
 

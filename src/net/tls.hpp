@@ -17,7 +17,9 @@ class Tls {
  public:
   using Record = std::array<char, 16 * 1024>;
 
-  static Result<std::unique_ptr<Tls>> open(const Origin& origin);
+  // Slow, unless someone still holds the context for the same authorities.
+  static Result<std::shared_ptr<SSL_CTX>> context_for(const Origin& origin);
+  static Result<std::unique_ptr<Tls>> open(SSL_CTX& context, const std::string& host);
   Tls(const Tls&) = delete;
   Tls& operator=(const Tls&) = delete;
   ~Tls();
@@ -41,7 +43,5 @@ class Tls {
   std::string_view input_;
   std::string* output_ = nullptr;
 };
-
-bool is_address(const std::string& host);
 
 }  // namespace backstop::net

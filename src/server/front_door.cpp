@@ -45,6 +45,10 @@ net::ServerLimits FrontDoor::limits() const {
           limits.idle_connection};
 }
 
+bool FrontDoor::is_probe(const net::Request& head) const {
+  return head.path() == "/healthz" || head.path() == "/readyz";
+}
+
 std::optional<net::Response> FrontDoor::screen(const net::Request& head) {
   if (head.method == std::string_view("OPTIONS")) {
     if (std::string lines = cors_headers(settings(), head); !lines.empty()) {
@@ -67,7 +71,7 @@ std::optional<net::Response> FrontDoor::screen(const net::Request& head) {
 net::Response FrontDoor::refuse(const net::Request& head, int status, std::string_view reason) {
   std::string_view code = "invalid_request";
   if (status == 413 || status == 431) code = "request_too_large";
-  if (status == 503) code = "overloaded";
+  if (status == 503) code = status_.closed ? "shutting_down" : "overloaded";
   return turn_away(head, {status, code, std::string(reason)});
 }
 
@@ -92,8 +96,7 @@ void FrontDoor::serve(net::Exchange& exchange) {
     if (identity.client == nullptr && !settings().clients.empty()) {
       response = turn_away(request, *admit(settings(), request));
     } else if (status_.closed) {
-      response =
-          turn_away(request, {503, "shutting_down", "Backstop is shutting down. Send the request again."});
+      response = turn_away(request, {503, "shutting_down", std::string(describe(net::Cut::shutting_down))});
     } else if (endpoint) {
       gateway::handle(context_, exchange,
                       {std::move(*endpoint), identity.client, std::move(identity.provider_key),

@@ -60,6 +60,13 @@ std::size_t default_threads() {
 // A body is held beside the request made of it, and its parser reserves six times its size.
 std::size_t room_for_bodies() { return std::min(usable_memory() / 5, reservable_memory() / 10); }
 
+std::size_t room_for_connections() {
+  rlimit descriptors{};
+  getrlimit(RLIMIT_NOFILE, &descriptors);
+  const rlim_t for_the_process = std::min<rlim_t>(descriptors.rlim_cur / 2, 64);
+  return std::max<rlim_t>((descriptors.rlim_cur - for_the_process) / 2, 1);
+}
+
 void prepare_process() {
   rlimit descriptors{};
   getrlimit(RLIMIT_NOFILE, &descriptors);

@@ -6,8 +6,10 @@
 #include <deque>
 #include <thread>
 
+#include "backstop/config/file_watch.hpp"
 #include "backstop/core/text.hpp"
 #include "backstop/server/front_door.hpp"
+#include "server/allocator.hpp"
 #include "server/process.hpp"
 
 namespace backstop::server {
@@ -23,6 +25,7 @@ class Server : public std::enable_shared_from_this<Server> {
   std::optional<Error> run() {
     const auto source = options_.read_source();
     if (auto error = source ? load(*source) : source.error()) return error;
+    loaded_text_ = source->text;
     const config::Settings& settings = setup_->settings;
     const std::size_t threads = settings.threads > 0 ? settings.threads : default_threads();
     std::vector<net::Listener::Worker> workers;
@@ -38,8 +41,15 @@ class Server : public std::enable_shared_from_this<Server> {
     status_.listener = listener_.get();
 
     timer_.emplace(loops_.front());
-    loops_.front().on_signals({SIGTERM, SIGINT, SIGHUP},
-                              [this](int signal) { signal == SIGHUP ? reload(true) : drain(); });
+    tidy_timer_.emplace(loops_.front());
+    tidy_memory();
+    loops_.front().on_signals({SIGTERM, SIGINT, SIGHUP}, [this](int signal) {
+      if (signal == SIGHUP) {
+        reload(true);
+      } else {
+        drain();
+      }
+    });
     if (!source->file_name.empty()) watch_file();
     const std::string url = url_of({settings.listen.host, listener_->port()});
     observer_.event(Level::info, "listening", url);
@@ -60,7 +70,7 @@ class Server : public std::enable_shared_from_this<Server> {
  private:
   std::optional<Error> load(config::Source source) {
     source.room = room_for_bodies();
-    loaded_text_ = source.text;
+    source.connections = room_for_connections();
     auto settings = config::load(source, options_.environment);
     if (!settings) return settings.error();
     // The socket stays where it is, and what is safe there was checked for that address alone.
@@ -73,14 +83,23 @@ class Server : public std::enable_shared_from_this<Server> {
     if (!setup) return setup.error();
     if (auto error = observer_.set_capture((*setup)->settings.capture)) return error;
     setup_ = std::move(*setup);
+    in_force_ = std::move(source);
     return std::nullopt;
+  }
+
+  // Left to itself, the allocator keeps what a burst has used.
+  void tidy_memory() {
+    tidy_timer_->set(Clock::now() + std::chrono::seconds(3), weak_from_this(), [this] { tidy_memory(); });
+    for (net::Loop& loop : loops_) loop.post([&loop] { loop.tidy_memory(release_free_memory); });
   }
 
   // Comparing the text catches every way of changing a file, a swap of symbolic links included.
   void watch_file() {
     timer_->set(Clock::now() + std::chrono::milliseconds(500), weak_from_this(), [this] {
-      reload(false);
       watch_file();
+      reload(false);
+      // With the config in force, so that a bad edit of the file does not hold up a new key.
+      if (files_.changed(setup_->settings.files)) apply(in_force_);
     });
   }
 
@@ -91,6 +110,11 @@ class Server : public std::enable_shared_from_this<Server> {
       if (!source || source->text == loaded_text_) return;
       if (std::exchange(seen_text_, source->text) != source->text) return;
     }
+    if (source) loaded_text_ = source->text;
+    apply(source);
+  }
+
+  void apply(const Result<config::Source>& source) {
     if (const auto error = source ? load(*source) : source.error()) {
       observer_.event(Level::error, "reload_failed", "the old config stays in force: " + error->message);
       return;
@@ -118,7 +142,11 @@ class Server : public std::enable_shared_from_this<Server> {
     timer_->set(Clock::now() + std::chrono::milliseconds(20), weak_from_this(), [=, this] {
       const Time now = Clock::now();
       status_.closed = now >= last_admission;
-      listener_->requests_in_flight() == 0 || now >= deadline ? stop() : await_idle(last_admission, deadline);
+      if (listener_->requests_in_flight() == 0 || now >= deadline) {
+        stop();
+      } else {
+        await_idle(last_admission, deadline);
+      }
     });
   }
 
@@ -126,7 +154,14 @@ class Server : public std::enable_shared_from_this<Server> {
     const std::size_t cut = listener_->requests_in_flight();
     observer_.event(cut == 0 ? Level::info : Level::warning, "stopped",
                     fmt::format("{} requests cut off", cut));
-    for (net::Loop& loop : loops_) loop.stop();
+    status_.closed = true;
+    timer_->cancel();
+    for (net::Loop& loop : loops_) {
+      loop.post([&loop] {
+        loop.cut_requests(net::Cut::shutting_down);
+        loop.post([&loop] { loop.stop(); });  // behind the sending of their last words
+      });
+    }
   }
 
   const Options& options_;
@@ -135,12 +170,15 @@ class Server : public std::enable_shared_from_this<Server> {
   state::Guarded<state::ExpectedRetries> expected_retries_{{}};
   Status status_;
   std::shared_ptr<const gateway::Setup> setup_;
+  config::Source in_force_;
+  config::FileWatch files_;
   std::string loaded_text_;
   std::string seen_text_;
   std::deque<FrontDoor> doors_;
   std::deque<net::Loop> loops_;
   std::unique_ptr<net::Listener> listener_;
-  std::optional<net::Timer> timer_;
+  std::optional<net::Timer> timer_;  // watches the file, and then the drain
+  std::optional<net::Timer> tidy_timer_;
 };
 
 }  // namespace

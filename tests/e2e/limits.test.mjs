@@ -322,7 +322,7 @@ test("running out of descriptors does not end the server", async (t) => {
   const limit = 48;
   const { proxy, mock } = await startEcho(
     t,
-    { defaults: { backoff: 0 } },
+    { defaults: { backoff: 0 }, limits: { connections: 1000 } },
     { wrap: ["prlimit", `--nofile=${limit}`] },
   );
   const early = await connect(proxy, { t });

@@ -20,10 +20,10 @@ std::string read_request(std::string_view bytes, std::size_t step) {
   for (std::size_t at = 0; at < bytes.size(); at += step) {
     unused += bytes.substr(at, step);
     std::string_view input = unused;
-    for (auto next = reader.next(input); next != HttpReader::Step::need_more; next = reader.next(input)) {
-      if (next == HttpReader::Step::body) request.body += reader.body();
-      if (next == HttpReader::Step::done) return request.body + std::string(request.headers.get("x-key"));
-      if (next == HttpReader::Step::error) return std::to_string(reader.fault().status);
+    for (auto next = reader.next(input); next != HttpReader::Event::need_more; next = reader.next(input)) {
+      if (next == HttpReader::Event::body) request.body += reader.body();
+      if (next == HttpReader::Event::done) return request.body + std::string(request.headers.get("x-key"));
+      if (next == HttpReader::Event::error) return std::to_string(reader.fault().status);
     }
     unused = std::string(input);
   }

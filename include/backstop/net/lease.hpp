@@ -30,7 +30,8 @@ class Lease {
   std::optional<Error> check_room(std::size_t bytes) const;
   std::optional<Error> grow(std::size_t bytes);
   std::optional<Error> resize(std::size_t bytes);
-  void shrink(std::size_t bytes);  // by at most its size
+  void overdraw(std::size_t bytes);  // for memory that is taken already, room or not
+  void shrink(std::size_t bytes);    // by at most its size
 
  private:
   std::shared_ptr<Total> total_;

@@ -12,6 +12,7 @@
 namespace backstop::net {
 
 class Timer;
+enum class Cut;
 
 // One thread's event loop.
 class Loop {
@@ -23,6 +24,10 @@ class Loop {
   void stop();                            // from any thread
   void post(std::function<void()> work);  // from any thread
   void on_signals(const std::vector<int>& signals, std::function<void(int)> handler);
+  void cut_requests(Cut reason);  // all that are in flight
+  // To be called now and then. It runs the function here and on each helper thread, and renews the reserve
+  // with which a request is answered when memory has run out.
+  void tidy_memory(void (*release_free_memory)());
 
   // Work on many bytes would stall every other connection of this loop, so it runs on a helper thread, with
   // `then` following here and `owner` kept alive. Little work and its `then` are done before this returns.

@@ -89,6 +89,8 @@ class Service {
  public:
   virtual ~Service() = default;
   virtual void serve(Exchange& exchange) = 0;
+  // A health check, which is served even on a connection past the limit.
+  virtual bool is_probe(const Request& /*head*/) const { return false; }
   // Sees the head before the body is read, and may turn the request away.
   virtual std::optional<Response> screen(const Request& /*head*/) { return std::nullopt; }
   // The reply to a request that breaks HTTP or a limit. `head` holds what had been read.
@@ -98,7 +100,7 @@ class Service {
   virtual ServerLimits limits() const { return {}; }
 };
 
-// Accepts connections on the first worker's loop, and deals them out to all workers in turn. It must be
+// Accepts connections on the first worker's loop, and gives each to the worker that has fewest. It must be
 // destroyed after the loops have stopped and before they are destroyed.
 class Listener {
  public:

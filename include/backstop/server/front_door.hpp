@@ -23,6 +23,7 @@ class FrontDoor final : public net::Service {
   void use(std::shared_ptr<const gateway::Setup> setup) { context_.setup = std::move(setup); }
 
   void serve(net::Exchange& exchange) override;
+  bool is_probe(const net::Request& head) const override;
   std::optional<net::Response> screen(const net::Request& head) override;
   net::Response refuse(const net::Request& head, int status, std::string_view reason) override;
   net::ServerLimits limits() const override;

@@ -1,38 +1,48 @@
-#include "net/wire.hpp"
+#include "net/connection.hpp"
 
 namespace backstop::net {
 
-void Wire::close() {
+void Connection::close() {
   closed_ = true;
   never_expire();
   error_code ignored;
   ignored = socket_.close(ignored);
 }
 
-void Wire::start_reading() {
+void Connection::recover() {
+  loop_.core().spend_reserve();
+  std::string().swap(unused_);
+  try {
+    on_out_of_memory();
+  } catch (const std::bad_alloc&) {
+    close();
+  }
+}
+
+void Connection::start_reading() {
   error_code ignored;
   ignored = socket_.set_option(Tcp::no_delay(true), ignored);
   ignored = socket_.non_blocking(true, ignored);
   read();
 }
 
-void Wire::set_reading(bool wanted) {
+void Connection::set_reading(bool wanted) {
   wants_input_ = wanted;
   read();
 }
 
-void Wire::read() {
+void Connection::read() {
   if (reading_ || closed_ || !wants_input_) return;
   reading_ = true;
-  auto handler = [this, self = shared_from_this()](error_code error, std::size_t size) mutable {
+  auto handler = [this, self = shared_from_this()](error_code error, std::size_t size) {
     read_error_ = error;
     read_size_ = size;
-    loop_.core().rounds.add_input(std::move(self));
+    guarded([&] { loop_.core().batch.add_input(self); });
   };
   socket_.async_read_some(asio::buffer(buffer_), std::move(handler));
 }
 
-void Wire::handle_input() {
+void Connection::handle_input() {
   if (!closed_ && !read_error_) receive({buffer_.data(), read_size_});
   // One large read at most, so that an upload leaves the other connections their turn.
   if (read_size_ == buffer_.size() && !read_error_ && !closed_ && wants_input_) {
@@ -44,13 +54,13 @@ void Wire::handle_input() {
   if (!closed_ && read_error_) on_read_error(read_error_);
 }
 
-void Wire::read_on() {
+void Connection::read_on() {
   if (read_error_) return;  // and reading_ stays set: there is nothing more to read
   reading_ = false;
   read();
 }
 
-void Wire::receive(std::string_view bytes) {
+void Connection::receive(std::string_view bytes) {
   if (!tls_) {
     take(bytes);
     return;
@@ -69,7 +79,7 @@ void Wire::receive(std::string_view bytes) {
   }
 }
 
-void Wire::take(std::string_view bytes) {
+void Connection::take(std::string_view bytes) {
   if (unused_.empty()) {
     on_input(bytes);
     if (!bytes.empty()) unused_ = bytes;
@@ -79,22 +89,22 @@ void Wire::take(std::string_view bytes) {
   }
 }
 
-void Wire::offer_unused() {
+void Connection::offer_unused() {
   std::string_view input = unused_;
   on_input(input);
   unused_.erase(0, unused_.size() - input.size());
   if (unused_.empty()) unused_.shrink_to_fit();
 }
 
-std::size_t Wire::unsent() const { return sending_.size() + queued_.size() + rest_of_shared_.size(); }
+std::size_t Connection::unsent() const { return sending_.size() + queued_.size() + rest_of_shared_.size(); }
 
-void Wire::send(const Pieces& pieces) {
+void Connection::send(const Pieces& pieces) {
   if (closed_) return;
   std::size_t size = 0;
   for (const std::string_view piece : pieces) size += piece.size();
   const bool idle = unsent() == 0;
   std::size_t written = 0;
-  if (idle && !tls_ && size > most_bytes_in_round) {
+  if (idle && !tls_ && size > most_bytes_batched) {
     // Nearly always the kernel takes it all, and nothing is copied. An error shows again in write().
     std::array<asio::const_buffer, std::tuple_size_v<Pieces>> buffers;
     std::ranges::transform(pieces, buffers.begin(),
@@ -103,7 +113,8 @@ void Wire::send(const Pieces& pieces) {
     written = socket_.write_some(buffers, ignored);
   }
   if (written == size) return;
-  if (idle) queued_.reserve(size - written + (tls_ ? Tls::overhead_for(size) : 0));
+  // At once, so that a failure leaves no half of a message in the queue.
+  queued_.reserve(queued_.size() + size - written + (tls_ ? Tls::overhead_for(size) : 0));
   for (std::string_view piece : pieces) {
     const std::size_t skipped = std::min(written, piece.size());
     written -= skipped;
@@ -117,47 +128,47 @@ void Wire::send(const Pieces& pieces) {
   if (idle) start_sending();
 }
 
-void Wire::send_shared(std::shared_ptr<const std::string> bytes) {
+void Connection::send_shared(std::shared_ptr<const std::string> bytes) {
   const bool idle = unsent() == 0;
   shared_ = std::move(bytes);
   rest_of_shared_ = *shared_;
   if (idle) write();
 }
 
-void Wire::encrypt(std::string_view text) {
+void Connection::encrypt(std::string_view text) {
   error_code ignored;
   // The read that is waiting then reports the end of the connection.
   if (!tls_->encrypt(text, queued_)) ignored = socket_.shutdown(Socket::shutdown_both, ignored);
 }
 
-void Wire::start_sending() {
-  if (queued_.size() > most_bytes_in_round) {
+void Connection::start_sending() {
+  if (queued_.size() > most_bytes_batched) {
     send_queued();
   } else if (!queued_.empty()) {
-    in_round_ = true;
-    loop_.core().rounds.add_output(shared_from_this());
+    in_batch_ = true;
+    loop_.core().batch.add_output(shared_from_this());
   }
 }
 
-void Wire::send_queued() {
+void Connection::send_queued() {
   error_code ignored;  // it shows again in write()
   queued_.erase(0, socket_.write_some(asio::buffer(queued_), ignored));
   if (unsent() > 0) {
     write();
-  } else if (queued_.capacity() > most_bytes_in_round) {
+  } else if (queued_.capacity() > most_bytes_batched) {
     queued_.shrink_to_fit();
   }
 }
 
-void Wire::end_round() {
-  in_round_ = false;
+void Connection::send_batched() {
+  in_batch_ = false;
   if (closed_) return;
   const std::size_t before = unsent();
   send_queued();
   if (unsent() < before) on_written();
 }
 
-void Wire::write() {
+void Connection::write() {
   if (sending_.empty() && queued_.empty()) {
     // A stretch at a time, since encrypting it all at once would stall the loop.
     const std::string_view stretch =
@@ -174,25 +185,29 @@ void Wire::write() {
   if (sending_.empty()) sending_ = handed_over_ = std::exchange(queued_, {});
   socket_.async_write_some(asio::buffer(sending_),
                            [this, self = shared_from_this()](error_code error, std::size_t size) {
-                             if (closed_) return;
-                             if (error) {
-                               on_write_error();
-                               return;
-                             }
-                             sending_.remove_prefix(size);
-                             if (unsent() > 0) {
-                               write();
-                             } else {
-                               std::string().swap(handed_over_);
-                               shared_.reset();
-                             }
-                             on_written();
+                             if (!closed_) guarded([&] { on_write(error, size); });
                            });
 }
 
-void Wire::expire_in(Duration duration) {
+void Connection::on_write(error_code error, std::size_t size) {
+  if (error) {
+    on_write_error();
+    return;
+  }
+  sending_.remove_prefix(size);
+  if (unsent() > 0) {
+    write();
+  } else {
+    std::string().swap(handed_over_);
+    shared_.reset();
+  }
+  on_written();
+}
+
+void Connection::expire_in(Duration duration) {
   if (closed_) return;
-  if (!std::exchange(watched_, true)) watchdog_.on_expiry(weak_from_this(), [this] { on_deadline(); });
+  if (!std::exchange(watched_, true))
+    watchdog_.on_expiry(weak_from_this(), [this] { guarded([this] { on_deadline(); }); });
   watchdog_.expire_at(Clock::now() + duration);
 }
 

@@ -9,10 +9,12 @@ namespace backstop::net {
 
 // A socket, with or without TLS, that always has a read waiting and queues what it cannot write at once.
 // Its pending operations keep it alive.
-class Wire : public std::enable_shared_from_this<Wire> {
+class Connection : public std::enable_shared_from_this<Connection> {
  public:
-  explicit Wire(Loop& loop) : loop_(loop), socket_(loop.core().io.get_executor()), watchdog_(loop) {}
-  virtual ~Wire() = default;
+  explicit Connection(Loop& loop) : loop_(loop), socket_(loop.core().io.get_executor()), watchdog_(loop) {
+    ++loop.core().open_connections;
+  }
+  virtual ~Connection() { --loop_.core().open_connections; }
 
   Socket& socket() { return socket_; }
   void use_tls(std::unique_ptr<Tls> tls) { tls_ = std::move(tls); }  // once it is established
@@ -26,6 +28,17 @@ class Wire : public std::enable_shared_from_this<Wire> {
   virtual void on_write_error() {}
   virtual void on_written() {}  // some of the backlog has left
   virtual void on_deadline() = 0;
+  virtual void on_out_of_memory() = 0;  // in one of the above
+
+  // An allocation that fails in `action` ends only this connection's request.
+  template <class Action>
+  void guarded(Action action) {
+    try {
+      action();
+    } catch (const std::bad_alloc&) {
+      recover();
+    }
+  }
 
   Loop& event_loop() { return loop_; }
   void start_reading();  // once connected
@@ -38,20 +51,21 @@ class Wire : public std::enable_shared_from_this<Wire> {
   // For a body too large to copy. Nothing more may be sent until it has left.
   void send_shared(std::shared_ptr<const std::string> bytes);
   std::size_t unsent() const;
-  // As unsent(), but for a few bytes that only wait for the end of the round.
-  std::size_t held_up() const { return in_round_ && unsent() <= most_bytes_in_round ? 0 : unsent(); }
+  // As unsent(), but for a few bytes that only wait for the end of the batch.
+  std::size_t held_up() const { return in_batch_ && unsent() <= most_bytes_batched ? 0 : unsent(); }
 
   void expire_in(Duration duration);
   void never_expire() { watchdog_.never_expire(); }
 
  private:
-  static constexpr std::size_t most_bytes_in_round = 8 * 1024;  // more costs more to copy than a round saves
+  static constexpr std::size_t most_bytes_batched = 8 * 1024;  // more costs more to copy than a batch saves
 
-  friend class Rounds;
+  friend class IoBatch;
   void handle_input();
-  void end_round();
+  void send_batched();
   void read_on();
 
+  void recover();
   void read();
   void receive(std::string_view bytes);
   void take(std::string_view bytes);
@@ -59,6 +73,7 @@ class Wire : public std::enable_shared_from_this<Wire> {
   void start_sending();
   void send_queued();
   void write();
+  void on_write(error_code error, std::size_t size);
 
   Loop& loop_;
   Socket socket_;
@@ -80,7 +95,7 @@ class Wire : public std::enable_shared_from_this<Wire> {
 
   std::string handed_over_;
   std::shared_ptr<const std::string> shared_;
-  bool in_round_ = false;
+  bool in_batch_ = false;
 
   Watchdog watchdog_;
   bool watched_ = false;
