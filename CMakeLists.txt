@@ -50,7 +50,7 @@ backstop_layer(provider backstop_net backstop_dialect backstop_config OpenSSL::C
 backstop_layer(cost backstop_config ${PCRE2_LIBRARY})
 backstop_layer(split backstop_dialect backstop_schema backstop_config ${PCRE2_LIBRARY})
 backstop_layer(limits backstop_net backstop_cost)
-backstop_layer(observe backstop_cost backstop_net spdlog::spdlog)
+backstop_layer(observe backstop_cost backstop_provider spdlog::spdlog)
 backstop_embed_ui(backstop_observe)
 backstop_layer(gateway backstop_inspect backstop_policy backstop_state backstop_provider backstop_observe
                backstop_split backstop_limits)
@@ -63,7 +63,8 @@ target_link_libraries(backstop PRIVATE backstop_cli)
 # It takes a twentieth off a small request's CPU time. Sanitizers bring an allocator of their own.
 if(NOT CMAKE_CXX_FLAGS MATCHES -fsanitize)
   find_package(mimalloc REQUIRED)
-  target_link_libraries(backstop PRIVATE mimalloc)
+  target_link_libraries(backstop_server PRIVATE mimalloc)
+  target_compile_definitions(backstop_server PRIVATE BACKSTOP_MIMALLOC)
 endif()
 include(cmake/Package.cmake)
 if(BACKSTOP_FUZZERS)

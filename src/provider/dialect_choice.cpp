@@ -18,8 +18,11 @@ bool generates_by_responses(const config::Provider& provider, dialect::Id caller
   if (!has_responses_api(provider)) return false;
   if (callers == dialect::Id::openai_responses) return true;
   const dialect::Quirks quirks = dialect::known_quirks(provider.vendor, model);
-  // Through chat such a model could not reason, which only a chat caller expects.
-  return has_tools && quirks.no_reasoning_with_tools && callers != dialect::Id::openai_chat;
+  if (quirks.only_responses) return true;
+  if (!has_tools) return false;
+  // Some take tools through chat only with their reasoning off, which only a chat caller expects.
+  return quirks.tools_need_responses ||
+         (quirks.no_reasoning_with_tools && callers != dialect::Id::openai_chat);
 }
 
 }  // namespace

@@ -3,10 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ctime>
 
 #include "backstop/core/file.hpp"
 #include "backstop/core/json.hpp"
 #include "backstop/core/text.hpp"
+#include "provider/xml.hpp"
 
 namespace backstop::provider {
 namespace {
@@ -17,13 +19,20 @@ Failure no_token(FailureKind kind, std::string_view why) {
   return {.kind = kind, .detail = fmt::format("no access token: {}", why), .never_sent = true};
 }
 
-// The reason in an OAuth or a Google error, without the proof that it may quote.
-std::string reason_in(std::string_view body, const std::string& proof) {
+// What an error of OAuth, Google or AWS says.
+std::string words_in(std::string_view body) {
   json::Document document;
-  if (!document.parse(body)) return {};
-  const json::Value error = document.root()["error"];
-  std::string reason =
-      fmt::format("{} {}{}", error.str(), document.root()["error_description"].str(), error["message"].str());
+  if (!document.parse(body)) {
+    return xml_text(body, "ErrorResponse.Error.Code") + ' ' + xml_text(body, "ErrorResponse.Error.Message");
+  }
+  const json::Value root = document.root();
+  return fmt::format("{} {}{}{}", root["error"].str(), root["error_description"].str(),
+                     root["error"]["message"].str(), root["message"].str());
+}
+
+// Without the proof, which the error may quote.
+std::string reason_in(std::string_view body, const std::string& proof) {
+  std::string reason = words_in(body);
   for (const std::string& spelling : {proof, percent_encode(proof)})
     replace_all(reason, spelling, "[redacted]");
   return excerpt(trim(reason), 300);
@@ -60,11 +69,22 @@ TokenRequest form_request(std::string body) {
 Token read_oauth_token(std::string_view body) {
   json::Document document;
   if (!document.parse(body)) return {};
-  const json::Value expires_in = document.root()["expires_in"];
+  const auto seconds_in = [&](std::string_view name) {
+    const json::Value value = document.root()[name];
+    return value.is_string() ? parse_integer(value.str()) : value.integer();
+  };
   constexpr std::int64_t usual = 3600;
-  const std::int64_t seconds = expires_in.integer().value_or(parse_integer(expires_in.str()).value_or(usual));
-  return {std::string(document.root()["access_token"].str()),
-          std::chrono::seconds(std::clamp<std::int64_t>(seconds, 0, 24 * usual))};
+  std::int64_t seconds = seconds_in("expires_in").value_or(usual);
+  // Azure's managed identities hand out a cached token, whose true end is `expires_on`.
+  if (const auto end = seconds_in("expires_on"); end > std::time(nullptr)) {
+    seconds = std::min(seconds, *end - std::time(nullptr));
+  }
+  return {std::string(document.root()["access_token"].str()), lifetime_of(seconds)};
+}
+
+Duration lifetime_of(std::int64_t seconds) {
+  constexpr std::int64_t day = 86'400;
+  return std::chrono::seconds(std::clamp<std::int64_t>(seconds, 0, day));
 }
 
 Token read_whole_token(std::string_view text) { return {std::string(trim(text))}; }
@@ -102,24 +122,6 @@ TokenSource proof_in_file(std::string path, TokenReader read) {
     if (token.value.empty()) return done(no_token(FailureKind::auth, path + " holds no token"));
     done(std::move(token));
   };
-}
-
-Result<TokenSource> entra_source(const config::Provider& settings, const config::Environment& environment) {
-  const auto where = locate(settings.token_url, settings, environment);
-  if (!where) return where.error();
-  const config::Entra& entra = settings.entra;
-  const bool federated = entra.client_secret.empty();
-  return exchange(federated ? proof_in_file(entra.federated_token_file, read_whole_token)
-                            : fixed_proof(entra.client_secret),
-                  *where, [client = entra.client_id, federated](const std::string& proof) {
-                    return form_request(encode_form(
-                        {{"grant_type", "client_credentials"},
-                         {"client_id", client},
-                         {"scope", "https://cognitiveservices.azure.com/.default"},
-                         {"client_assertion_type",
-                          federated ? "urn:ietf:params:oauth:client-assertion-type:jwt-bearer" : ""},
-                         {federated ? "client_assertion" : "client_secret", proof}}));
-                  });
 }
 
 }  // namespace backstop::provider

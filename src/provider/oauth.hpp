@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "provider/origin.hpp"
+#include "backstop/provider/origin.hpp"
 #include "provider/token_keeper.hpp"
 
 // The steps from which each way of signing in is put together.
@@ -29,6 +29,8 @@ TokenRequest form_request(std::string body);
 // Takes the token from the body of a 200; gives an empty one if there is none.
 using TokenReader = std::function<Token(std::string_view body)>;
 Token read_oauth_token(std::string_view body);
+// Whatever an issuer says, a token is trusted for a day at most.
+Duration lifetime_of(std::int64_t seconds);
 
 // Gets a proof from `proof` (a secret, an assertion or another token), and trades it for a token at `where`.
 TokenSource exchange(TokenSource proof, Location where,
@@ -39,8 +41,5 @@ TokenSource fixed_proof(std::string value);
 // Read each time, since the platform rotates such files.
 TokenSource proof_in_file(std::string path, TokenReader read);
 Token read_whole_token(std::string_view text);
-
-// Microsoft Entra ID's client-credentials grant.
-Result<TokenSource> entra_source(const config::Provider& settings, const config::Environment& environment);
 
 }  // namespace backstop::provider

@@ -1,4 +1,4 @@
-#include "provider/origin.hpp"
+#include "backstop/provider/origin.hpp"
 
 #include <arpa/inet.h>
 #include <fmt/format.h>

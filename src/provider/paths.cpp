@@ -70,6 +70,13 @@ Result<std::string> model_segment(std::string_view model, std::string_view keep 
   return percent_encode(model, keep);
 }
 
+// For the dialects whose paths do not name the model.
+std::string_view operation_path(const CallSpec& call) {
+  const dialect::Traits& traits = dialect::traits_of(call.dialect);
+  if (call.endpoint.operation == Operation::embed) return traits.embed_path;
+  return call.endpoint.operation == Operation::count_tokens ? traits.count_path : traits.generate_path;
+}
+
 void add_parameter(std::string& target, std::string_view parameter) {
   (target += contains(target, "?") ? '&' : '?') += parameter;
 }
@@ -102,12 +109,6 @@ std::string openai_root(std::string_view base, std::string_view vendor) {
 }
 
 }  // namespace
-
-Family family_of(dialect::Id dialect) {
-  if (dialect == dialect::Id::gemini) return Family::google;
-  if (dialect == dialect::Id::anthropic) return Family::anthropic;
-  return dialect == dialect::Id::bedrock ? Family::bedrock : Family::openai;
-}
 
 Family family_of(ProviderType type) {
   if (type == ProviderType::gemini || type == ProviderType::vertex) return Family::google;
@@ -176,8 +177,7 @@ Result<std::string> Paths::target_for(const CallSpec& call) const {
 
   if (family == Family::anthropic) {
     const bool beta = call.endpoint.dialect == dialect::Id::anthropic && call.caller.query("beta") == "true";
-    return joined(root_, operation == Operation::generate ? "/messages" : "/messages/count_tokens",
-                  beta ? "?beta=true" : "");
+    return joined(root_, operation_path(call), beta ? "?beta=true" : "");
   }
   const auto model = model_segment(call.model);
   if (!model) return model.error();
@@ -186,9 +186,7 @@ Result<std::string> Paths::target_for(const CallSpec& call) const {
 }
 
 Result<std::string> Paths::openai_target(const CallSpec& call) const {
-  std::string_view path = call.dialect == dialect::Id::openai_responses ? "/responses" : "/chat/completions";
-  if (call.endpoint.operation == Operation::embed) path = "/embeddings";
-  if (call.endpoint.operation == Operation::count_tokens) path = "/responses/input_tokens";
+  const std::string_view path = operation_path(call);
   if (version_.empty()) return joined(root_, path);
   if (!names_deployments_ || path.starts_with("/responses"))
     return joined(root_, path, "?api-version=", version_);

@@ -3,13 +3,13 @@
 #include <string>
 #include <string_view>
 
+#include "backstop/dialect/dialect.hpp"
 #include "backstop/provider/provider.hpp"
 
 namespace backstop::provider {
 
-// The dialects that share paths, headers and accounts.
-enum class Family { openai, google, anthropic, bedrock };
-Family family_of(dialect::Id dialect);
+using dialect::Family;
+inline Family family_of(dialect::Id id) { return dialect::traits_of(id).family; }
 Family family_of(config::ProviderType type);
 
 // Whether the call is the caller's own request, passed through.

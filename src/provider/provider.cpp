@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include "backstop/core/text.hpp"
+#include "provider/aws.hpp"
+#include "provider/azure.hpp"
 #include "provider/dialect_choice.hpp"
 #include "provider/google.hpp"
 #include "provider/header_lines.hpp"
@@ -23,9 +25,12 @@ class HttpProvider final : public Provider {
       : settings_(settings),
         origin_(std::move(origin)),
         paths_(std::move(paths)),
-        headers_(settings, credentials.quota_project) {
+        headers_(settings, credentials.quota_project),
+        access_key_{.value = settings.aws.session_token,
+                    .access_key_id = settings.aws.access_key_id,
+                    .secret_access_key = settings.aws.secret_access_key} {
     if (credentials.source) tokens_ = std::make_shared<TokenKeeper>(std::move(credentials.source));
-    if (!settings.aws.access_key_id.empty()) signer_.emplace(settings, *origin_);
+    if (settings.aws.way != config::Aws::Way::api_key) signer_.emplace(settings, *origin_);
   }
 
   Id dialect_for(const dialect::Endpoint& endpoint, std::string_view model, bool has_tools) const override {
@@ -52,8 +57,12 @@ class HttpProvider final : public Provider {
                           .headers = headers_.lines_for(call),
                           .body = std::move(body)};
     if (is_relayed(call)) request.method = call.caller.method;
-    if (tokens_) tokens_->append_authorization(request.headers);
-    if (signer_) signer_->sign(request, std::time(nullptr));
+    const std::shared_ptr<const Token> token = tokens_ ? tokens_->current() : nullptr;
+    if (signer_) {
+      signer_->sign(request, token ? *token : access_key_, std::time(nullptr));
+    } else if (token) {
+      net::append_header(request.headers, "authorization", "Bearer " + token->value);
+    }
     return request;
   }
 
@@ -66,18 +75,29 @@ class HttpProvider final : public Provider {
   const std::shared_ptr<const net::Origin> origin_;
   const Paths paths_;
   const HeaderLines headers_;
+  const Token access_key_;  // of AWS, where the config has one
   std::shared_ptr<TokenKeeper> tokens_;
   std::optional<Sigv4> signer_;
 };
 
-// The source is empty where keys or signatures do the work.
+Result<Credentials> credentials_from(const Result<TokenSource>& source) {
+  if (!source) return source.error();
+  return Credentials{*source};
+}
+
+// The source is empty where the config holds the keys.
 Result<Credentials> credentials_for(const config::Provider& settings,
                                     const config::Environment& environment) {
-  if (!settings.entra.client_id.empty()) {
-    const auto source = entra_source(settings, environment);
-    if (!source) return source.error();
-    return Credentials{*source};
-  }
+  using config::Aws;
+  using config::Entra;
+  if (settings.entra.way == Entra::Way::client)
+    return credentials_from(entra_client_source(settings, environment));
+  if (settings.entra.way == Entra::Way::managed_identity)
+    return credentials_from(managed_identity_source(settings, environment));
+  if (settings.aws.way == Aws::Way::web_identity)
+    return credentials_from(aws_web_identity_source(settings, environment));
+  if (settings.aws.way == Aws::Way::container)
+    return credentials_from(aws_container_source(settings, environment));
   if (settings.type != ProviderType::vertex || settings.passthrough_key || !settings.api_keys.empty()) {
     return Credentials{};
   }

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <ctime>
+#include <map>
 #include <mutex>
 #include <string>
 
 #include "backstop/config/settings.hpp"
 #include "backstop/net/client.hpp"
+#include "provider/token_keeper.hpp"
 
 namespace backstop::provider {
 
@@ -15,18 +17,17 @@ class Sigv4 {
   Sigv4(const config::Provider& settings, const net::Origin& origin);
 
   // Adds the date, the session token and the signature to the request's headers.
-  void sign(net::Outgoing& request, std::time_t now) const;
+  void sign(net::Outgoing& request, const Token& credentials, std::time_t now) const;
 
  private:
-  std::string key_for(std::string_view day) const;
+  std::string key_for(std::string_view day, const std::string& secret) const;
 
-  config::Aws aws_;
-  std::string headers_before_date_;  // in canonical form; the date is the only one that changes
-  std::string headers_after_date_;
-  std::string signed_names_;
+  std::string region_;
+  std::map<std::string, std::string, std::less<>> fixed_headers_;  // those that are signed, in canonical form
 
   mutable std::mutex mutex_;
   mutable std::string key_day_;
+  mutable std::string key_secret_;
   mutable std::string key_;
 };
 

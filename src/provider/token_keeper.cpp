@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "backstop/core/text.hpp"
-#include "backstop/net/headers.hpp"
 
 namespace backstop::provider {
 namespace {
@@ -51,12 +50,16 @@ void TokenKeeper::renew() {
 
 void TokenKeeper::redact(std::string& text) const {
   const std::lock_guard lock(mutex_);
-  for (const std::string& token : recent_) replace_all(text, token, "[redacted]");
+  for (const auto& token : recent_) {
+    for (const std::string* secret : {&token->value, &token->access_key_id, &token->secret_access_key}) {
+      if (!secret->empty()) replace_all(text, *secret, "[redacted]");
+    }
+  }
 }
 
-void TokenKeeper::append_authorization(std::string& lines) const {
+std::shared_ptr<const Token> TokenKeeper::current() const {
   const std::lock_guard lock(mutex_);
-  lines += line_;
+  return recent_.empty() ? nullptr : recent_.front();
 }
 
 void TokenKeeper::fetch(net::Loop& loop) {
@@ -73,16 +76,15 @@ void TokenKeeper::finish(const Result<Token, Failure>& result) {
     const Duration lifetime = std::max<Duration>(result->lifetime, std::chrono::seconds(1));
     renew_at_ = now + lifetime - std::min(renewal_lead, lifetime / 2);
     expires_at_ = now + lifetime - std::min(travel_margin, lifetime / 10);
-    line_.clear();
-    net::append_header(line_, "authorization", "Bearer " + result->value);
-    if (recent_.empty() || recent_.front() != result->value) recent_.push_front(result->value);
+    if (!recent_.empty() && recent_.front()->value == result->value) recent_.pop_front();
+    recent_.push_front(std::make_shared<Token>(*result));
     recent_.resize(std::min(recent_.size(), tokens_remembered));
   } else {
     renew_at_ = now + pause_after_failure;
     failure = result.error();
   }
   for (auto& [loop, done] : std::exchange(waiters_, {})) {
-    loop->post([done = std::move(done), failure] { done(failure); });
+    loop->post([waiter = std::move(done), failure] { waiter(failure); });
   }
 }
 

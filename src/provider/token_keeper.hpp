@@ -17,6 +17,9 @@ namespace backstop::provider {
 struct Token {
   std::string value;
   Duration lifetime{};
+  // From AWS, where `value` is the session token.
+  std::string access_key_id;
+  std::string secret_access_key;
 };
 using OnToken = std::function<void(Result<Token, Failure>)>;
 // Gets a new token, and reports once, on the loop's thread; possibly before it returns.
@@ -36,7 +39,8 @@ class TokenKeeper : public std::enable_shared_from_this<TokenKeeper> {
   void renew();
   void redact(std::string& text) const;
 
-  void append_authorization(std::string& lines) const;
+  // The newest token; null before the first.
+  std::shared_ptr<const Token> current() const;
 
  private:
   void fetch(net::Loop& loop);
@@ -46,8 +50,8 @@ class TokenKeeper : public std::enable_shared_from_this<TokenKeeper> {
   const std::function<Time()> now_;
 
   mutable std::mutex mutex_;
-  std::string line_;
-  std::deque<std::string> recent_;  // a slow call can still echo an earlier token
+  std::deque<std::shared_ptr<const Token>>
+      recent_;  // newest first; a slow call can still echo an earlier one
   Time renew_at_ = Time::min();
   Time expires_at_ = Time::min();
   Time trusted_until_ = Time::min();

@@ -1,9 +1,9 @@
 #include <random>
 
 #include "backstop/core/text.hpp"
+#include "backstop/provider/origin.hpp"
 #include "backstop/provider/provider.hpp"
 #include "config/loading.hpp"
-#include "provider/origin.hpp"
 
 // These tests build requests and send none.
 namespace backstop::provider {

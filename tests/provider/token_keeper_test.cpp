@@ -14,11 +14,7 @@ using namespace std::chrono_literals;
 class TokenKeeperTest : public ::testing::Test {
  protected:
   void answer(const std::string& token) { asked.back()(Token{token, 1h}); }
-  std::string line() const {
-    std::string lines;
-    keeper->append_authorization(lines);
-    return lines;
-  }
+  std::string held() const { return keeper->current()->value; }
   void run_what_was_posted() {
     loop.post([this] { loop.stop(); });
     loop.run();
@@ -70,12 +66,12 @@ TEST_F(TokenKeeperTest, RenewsAheadOfTimeAndOutlastsAFailedRenewal) {
   asked.back()(Failure{});
   EXPECT_TRUE(keeper->ready(loop));
   EXPECT_EQ(asked.size(), 2) << "a failed renewal is not repeated at once";
-  EXPECT_EQ(line(), "authorization: Bearer first\r\n");
+  EXPECT_EQ(held(), "first");
 
   now += 10s;
   EXPECT_TRUE(keeper->ready(loop));
   answer("second");
-  EXPECT_EQ(line(), "authorization: Bearer second\r\n");
+  EXPECT_EQ(held(), "second");
   std::string echo = "first second";
   keeper->redact(echo);
   EXPECT_EQ(echo, "[redacted] [redacted]");
