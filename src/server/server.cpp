@@ -73,6 +73,7 @@ class Server : public std::enable_shared_from_this<Server> {
     source.connections = room_for_connections();
     auto settings = config::load(source, options_.environment);
     if (!settings) return settings.error();
+    if (options_.adjust) options_.adjust(*settings);
     // The socket stays where it is, and what is safe there was checked for that address alone.
     if (setup_ && !(settings->listen == setup_->settings.listen))
       return Error{"listen cannot change without a restart"};

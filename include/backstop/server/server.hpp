@@ -12,6 +12,8 @@ struct Options {
   // second.
   std::function<Result<config::Source>()> read_source;
   config::Environment environment;
+  // Changes the settings once they are loaded, for a command that runs a server of its own.
+  std::function<void(config::Settings&)> adjust;
   int log_fd = -1;
   // Called with the URL once requests are served, on the first loop's thread, which it must not block.
   std::function<void(const std::string& url)> on_ready;
