@@ -3,8 +3,11 @@
 #include <fmt/format.h>
 #include <simdjson.h>
 
+#include <array>
+#include <bit>
 #include <charconv>
 #include <cmath>
+#include <cstring>
 
 #include "backstop/core/text.hpp"
 
@@ -12,7 +15,63 @@ namespace backstop::json {
 namespace {
 
 static_assert(padding >= simdjson::SIMDJSON_PADDING);
-namespace ondemand = simdjson::ondemand;
+
+// simdjson's first stage, which checks the UTF-8 and finds where each token starts. Its parsers either drop
+// the places of values or, walked over a whole text, take twice as long as reading this index.
+using Indexer = simdjson::internal::dom_parser_implementation;
+
+std::unique_ptr<Indexer> make_indexer(std::size_t capacity) {
+  std::unique_ptr<Indexer> indexer;
+  if (simdjson::get_active_implementation()->create_dom_parser_implementation(capacity, 1, indexer))
+    throw std::bad_alloc();
+  return indexer;
+}
+
+Indexer& shared_indexer(std::size_t size) {
+  thread_local std::unique_ptr<Indexer> indexer;
+  if (!indexer || indexer->capacity() < size) indexer = make_indexer(std::bit_ceil(size | 4096));
+  return *indexer;
+}
+
+// Reads up to the closing quote, and may write `padding` bytes past the text. Nothing if an escape is bad.
+std::optional<std::string_view> unescape_to(char* room, const char* escaped, const Indexer& indexer) {
+  const std::uint8_t* end = indexer.parse_string(reinterpret_cast<const std::uint8_t*>(escaped),
+                                                 reinterpret_cast<std::uint8_t*>(room));
+  if (end == nullptr) return std::nullopt;
+  return std::string_view(room, reinterpret_cast<const char*>(end));
+}
+
+// Whether every backslash is followed by one of the usual letters, which proves the escapes valid without a
+// branch for each. The text must fill one vector.
+template <class Vector>
+[[gnu::always_inline]] inline bool has_only_common_escapes_by(std::string_view escaped) {
+  Vector uncommon{};
+  for (std::size_t at = 0; at < escaped.size(); at += sizeof(Vector)) {
+    const char* from = escaped.data() + std::min(at, escaped.size() - sizeof(Vector));
+    Vector here;
+    Vector next;  // it ends with the closing quote at the latest
+    std::memcpy(&here, from, sizeof here);
+    std::memcpy(&next, from + 1, sizeof next);
+    uncommon |=
+        (here == '\\') & ~((next == 'n') | (next == '"') | (next == 't') | (next == 'r') | (next == '\\'));
+  }
+  std::array<std::uint64_t, sizeof(Vector) / 8> words{};
+  std::memcpy(words.data(), &uncommon, sizeof uncommon);
+  return words == decltype(words){};
+}
+
+#ifdef __x86_64__
+[[gnu::target("avx2")]] bool has_only_common_escapes_by_avx2(std::string_view escaped) {
+  return has_only_common_escapes_by<signed char __attribute__((vector_size(32)))>(escaped);
+}
+#endif
+
+bool has_only_common_escapes(std::string_view escaped) {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx2")) return has_only_common_escapes_by_avx2(escaped);
+#endif
+  return has_only_common_escapes_by<signed char __attribute__((vector_size(16)))>(escaped);
+}
 
 bool is_space(char c) { return c == ' ' || c == '\n' || c == '\r' || c == '\t'; }
 
@@ -75,198 +134,177 @@ const char* fault_of(simdjson::error_code code) {
 
 }  // namespace
 
-// Walks simdjson's On-Demand parser over the whole text, and notes where each value lies.
+std::string_view LazyString::text() {
+  const std::scoped_lock lock(mutex_);
+  if (text_.empty()) {
+    unescaped_ = std::make_unique_for_overwrite<char[]>(escaped_.size() + padding);
+    text_ = unescape_to(unescaped_.get(), escaped_.data(), shared_indexer(0)).value_or("");
+  }
+  return text_;
+}
+
+// Checks the order of the tokens that simdjson has found, and notes where each value lies.
 class TreeBuilder {
  public:
-  TreeBuilder(Document& document, ondemand::parser& parser, std::size_t max_depth, std::size_t max_values)
+  TreeBuilder(Document& document, const Indexer& indexer, std::size_t max_depth, std::size_t max_values)
       : document_(document),
         nodes_(document.nodes_),
-        parser_(parser),
+        indexer_(indexer),
         max_depth_(max_depth),
         max_values_(max_values),
-        at_(document.text_.data()),
-        end_(at_ + document.text_.size()),
-        backslash_(first_backslash(at_)) {}
+        text_(document.text_.data()),
+        end_(text_ + document.text_.size()),
+        backslash_(first_backslash(text_)) {}
 
   std::optional<Error> run() {
-    const std::string& text = document_.text_;
-    ondemand::document root;
-    if (const auto code = parser_.iterate(text.data(), text.size(), text.capacity()).get(root)) {
-      return Error{fault_of(code)};
-    }
-    if (!add(root, {}, 0)) return Error{fault_};
-    if (next_character() != '\0' || at_ != end_) {
-      fail("more text follows the value");
-      return Error{fault_};
-    }
-    return std::nullopt;
+    // A member takes four tokens, and an item two.
+    nodes_.reserve(std::min<std::size_t>(indexer_.n_structural_indexes / 3 + 1, max_values_));
+    const std::uint32_t* last = add(indexer_.structural_indexes.get(), {}, 0);
+    if (last != nullptr && text_ + *last == end_) return std::nullopt;
+    if (last != nullptr) fail(last, "more text follows the value");
+    return Error{fault_};
   }
 
  private:
-  bool fail(std::string_view what) {
-    fault_ = at_ >= end_ ? "it ends before the value is complete"
-                         : fmt::format("{} at byte {}", what, at_ - document_.text_.data());
-    return false;
+  // The offset of a token. The last is followed by that of the text's closing NUL. Each function takes the
+  // first token of what it reads, and gives the one after it, or null on a fault.
+  using Token = const std::uint32_t*;
+
+  [[gnu::cold]] Token fail(Token token, std::string_view what) {
+    fault_ = text_ + *token == end_ ? "it ends before the value is complete"
+                                    : fmt::format("{} at byte {}", what, *token);
+    return nullptr;
+  }
+  [[gnu::cold]] Token fail(Token token, fmt::format_string<std::size_t> what, std::size_t limit) {
+    return fail(token, fmt::format(what, std::size_t{limit}));
   }
 
-  // The text ends in a NUL, as every std::string does.
-  char next_character() {
-    while (is_space(*at_)) ++at_;
-    return *at_;
+  std::string_view text_of(Token token) const {
+    const char* end = text_ + token[1];
+    while (is_space(end[-1])) --end;
+    return {text_ + *token, end};
   }
 
-  template <class Source>
-  bool add(Source& source, std::string_view key, std::size_t depth) {
-    const char first = next_character();
-    if (nodes_.size() == max_values_) return fail(fmt::format("it holds more than {} values", max_values_));
-    if (first != '{' && first != '[') {
-      std::string_view token;
-      if (simdjson::simdjson_result<std::string_view>(source.raw_json_token()).get(token))
-        return fail("bad value");
-      return add_scalar(token, key);
-    }
-    if (depth == max_depth_) return fail(fmt::format("it nests deeper than {} levels", max_depth_));
-    const std::size_t index = nodes_.size();
-    const char* start = at_++;
-    add_node(key).type = first == '{' ? Type::object : Type::array;
-    std::uint32_t children = 0;
-    if (!(first == '{' ? add_members(source, depth, children) : add_items(source, depth, children)))
-      return false;
-    if (next_character() != (first == '{' ? '}' : ']')) return fail("expected a comma or a closing bracket");
-    Node& node = nodes_[index];
-    node.raw = {start, ++at_};
-    node.children = children;
-    node.span = static_cast<std::uint32_t>(nodes_.size() - index);
-    return true;
-  }
-
-  // On-Demand skips leniently over what is not read from it, so each separator is checked here.
-  bool more_follows() {
-    if (next_character() != ',') return false;
-    ++at_;
-    return true;
-  }
-
-  template <class Source>
-  bool add_members(Source& source, std::size_t depth, std::uint32_t& count) {
-    ondemand::object object;
-    if (source.get_object().get(object)) return fail_to_open();
-    for (auto next : object) {
-      if (next_character() != '"' || next.error() != simdjson::SUCCESS)
-        return fail("expected a quoted key and a colon");
-      ondemand::field& field = next.value_unsafe();
-      const char* key_end = field.value().raw_json_token().data();
-      while (*--key_end != '"') {
-      }
-      std::string_view key;
-      if (!unescape({at_ + 1, key_end}, key)) return false;
-      at_ = field.value().raw_json_token().data();
-      if (!add(field.value(), key, depth + 1)) return false;
-      ++count;
-      if (!more_follows()) break;
-    }
-    return true;
-  }
-
-  template <class Source>
-  bool add_items(Source& source, std::size_t depth, std::uint32_t& count) {
-    ondemand::array array;
-    if (source.get_array().get(array)) return fail_to_open();
-    for (auto next : array) {
-      ondemand::value item;
-      if (next.get(item)) return fail("expected a value");
-      if (!add(item, {}, depth + 1)) return false;
-      ++count;
-      if (!more_follows()) break;
-    }
-    return true;
-  }
-
-  // Filled in place and word by word: copying in one piece what was just written in several stalls the CPU.
-  Node& add_node(std::string_view key) {
+  [[gnu::always_inline]] Token add(Token token, std::string_view key, std::size_t depth) {
+    if (nodes_.size() == max_values_) return fail(token, "it holds more than {} values", max_values_);
     if (nodes_.size() == nodes_.capacity()) grow();
+    // Filled in place and word by word: copying in one piece what was just written in several stalls the CPU.
     Node& node = nodes_.emplace_back();
     node.key = {key.data(), key.size()};
-    return node;
+    const char first = text_[*token];
+    if (first == '"') return read_string(token, node);
+    return first == '{' || first == '[' ? read_container(token, depth) : read_literal(token, node);
   }
 
-  // To what the text so far promises for the whole, within reason.
-  void grow() {
-    const std::size_t read = static_cast<std::size_t>(at_ - document_.text_.data()) + 1;
-    const std::size_t count = nodes_.size();
-    const std::size_t promised = count * document_.text_.size() / read * 9 / 8;
-    nodes_.reserve(std::min(std::clamp(promised, count * 3 / 2, count * 64), max_values_));
+  [[gnu::cold]] void grow() {
+    nodes_.reserve(std::min(std::max<std::size_t>(indexer_.n_structural_indexes / 2 + 1, 2 * nodes_.size()),
+                            max_values_));
   }
 
-  bool fail_to_open() {
-    fault_ = "it does not end with the bracket that closes it";
-    return false;
+  Token read_container(Token token, std::size_t depth) {
+    if (depth == max_depth_) return fail(token, "it nests deeper than {} levels", max_depth_);
+    const std::size_t index = nodes_.size() - 1;
+    const char* start = text_ + *token++;
+    const bool is_object = *start == '{';
+    const char closing = is_object ? '}' : ']';
+    std::uint32_t children = 0;
+    for (bool more = text_[*token] != closing; more; ++children) {
+      std::string_view key;
+      if (is_object) {
+        if (text_[*token] != '"' || text_[token[1]] != ':')
+          return fail(token, "expected a quoted key and a colon");
+        key = without_quotes(text_of(token));
+        if (has_escape(key) && !unescape(key)) return fail(token, bad_escape);
+        token += 2;
+      }
+      token = add(token, key, depth + 1);
+      if (token == nullptr) return nullptr;
+      more = text_[*token] == ',';
+      if (more) ++token;
+    }
+    if (text_[*token] != closing) return fail(token, "expected a comma or a closing bracket");
+    Node& node = nodes_[index];
+    node.type = is_object ? Type::object : Type::array;
+    node.raw = {start, text_ + *token + 1};
+    node.children = children;
+    node.span = static_cast<std::uint32_t>(nodes_.size() - index);
+    return token + 1;
   }
 
-  bool add_scalar(std::string_view token, std::string_view key) {
-    if (at_ >= end_) return fail({});
-    while (!token.empty() && is_space(token.back())) token.remove_suffix(1);
-    Node& node = add_node(key);
-    node.raw = {token.data(), token.size()};
-    if (token.size() >= 2 && token.front() == '"' && token.back() == '"') {
-      node.type = Type::string;
-      if (!unescape(token.substr(1, token.size() - 2), node.text)) return false;
-    } else if (token == "null") {
+  Token read_literal(Token token, Node& node) {
+    if (text_ + *token == end_) return fail(token, {});
+    const std::string_view raw = text_of(token);
+    node.raw = {raw.data(), raw.size()};
+    if (raw == "null") {
       node.type = Type::null;
-    } else if (token == "true" || token == "false") {
+    } else if (raw == "true" || raw == "false") {
       node.type = Type::boolean;
-    } else if (is_number_token(token)) {
+    } else if (is_number_token(raw)) {
       node.type = Type::number;
     } else {
-      return fail("expected a value");
+      return fail(token, "expected a value");
     }
-    at_ += token.size();
+    return token + 1;
+  }
+
+  Token read_string(Token token, Node& node) {
+    const std::string_view raw = text_of(token);
+    const std::string_view inside = without_quotes(raw);
+    node.type = Type::string;
+    node.raw = {raw.data(), raw.size()};
+    node.text = {inside.data(), inside.size()};
+    return !has_escape(inside) || read_escaped(node) ? token + 1 : fail(token, bad_escape);
+  }
+
+  bool read_escaped(Node& node) {
+    constexpr std::size_t worth_deferring = 128;
+    const std::string_view escaped = node.text;
+    const char* end = escaped.data() + escaped.size();
+    if (escaped.size() < worth_deferring || !has_only_common_escapes(escaped)) return unescape(node.text);
+    node.is_lazy = true;
+    node.lazy_text = &document_.lazy_strings_.emplace_front(escaped);
+    backslash_ = first_backslash(end);
     return true;
   }
 
-  bool unescape(std::string_view escaped, std::string_view& text) {
-    text = {escaped.data(), escaped.size()};
-    // One search serves all the strings before the next backslash.
-    return backslash_ >= escaped.data() + escaped.size() || copy_unescaped(escaped, text);
-  }
+  static std::string_view without_quotes(std::string_view raw) { return {raw.data() + 1, raw.size() - 2}; }
 
-  bool copy_unescaped(std::string_view escaped, std::string_view& text) {
-    backslash_ = first_backslash(escaped.data() + escaped.size());
-
-    if (unescaped_end_ == nullptr) prepare_unescaping();
-    if (unescape_at(escaped.data(), text)) return true;
-    const std::string patched = without_lone_surrogates(escaped) + '"' + std::string(padding, ' ');
-    return unescape_at(patched.data(), text) || fail("a string holds a bad escape");
-  }
+  // One search serves all the strings before the next backslash.
+  bool has_escape(std::string_view inside) const { return backslash_ < inside.data() + inside.size(); }
 
   const char* first_backslash(const char* from) const {
     const std::string_view rest(from, end_);
     return from + std::min(rest.find('\\'), rest.size());
   }
 
-  bool unescape_at(const char* escaped, std::string_view& text) {
-    const ondemand::raw_json_string source(reinterpret_cast<const std::uint8_t*>(escaped));
-    return parser_.unescape(source, unescaped_end_).get(text) == simdjson::SUCCESS;
-  }
-
-  void prepare_unescaping() {
-    const std::size_t needed = static_cast<std::size_t>(end_ - at_) + padding;
-    if (document_.unescaped_capacity_ < needed) {
+  bool unescape(std::string_view& text) {
+    backslash_ = first_backslash(text.data() + text.size());
+    const std::size_t needed = static_cast<std::size_t>(end_ - text.data()) + padding;
+    if (document_.unescaped_size_ == 0 && document_.unescaped_capacity_ < needed) {
       document_.unescaped_ = std::make_unique_for_overwrite<char[]>(needed);
       document_.unescaped_capacity_ = needed;
     }
-    unescaped_end_ = reinterpret_cast<std::uint8_t*>(document_.unescaped_.get());
+    char* room = document_.unescaped_.get() + document_.unescaped_size_;
+    auto unescaped = unescape_to(room, text.data(), indexer_);
+    if (!unescaped) {
+      const std::string patched = without_lone_surrogates(text) + '"' + std::string(padding, ' ');
+      unescaped = unescape_to(room, patched.data(), indexer_);
+    }
+    text = unescaped.value_or("");
+    document_.unescaped_size_ += text.size();
+    return unescaped.has_value();
   }
+
+  static constexpr std::string_view bad_escape = "a string holds a bad escape";
 
   Document& document_;
   std::vector<Node>& nodes_;
-  ondemand::parser& parser_;
+  const Indexer& indexer_;
   std::size_t max_depth_;
   std::size_t max_values_;
-  const char* at_;
+  const char* text_;
   const char* end_;
   const char* backslash_;
-  std::uint8_t* unescaped_end_ = nullptr;
   std::string fault_;
 };
 
@@ -288,16 +326,24 @@ std::string Document::release_text() {
   return std::exchange(text_, {});
 }
 
-Result<Value> Document::build(std::size_t max_depth, std::size_t max_values) {
-  // A parser keeps buffers several times the size of its largest text, so a large text gets its own.
-  constexpr std::size_t largest_for_shared_parser = 2 * 1024 * 1024;
-  thread_local ondemand::parser shared_parser;
-  std::optional<ondemand::parser> own_parser;
-  ondemand::parser& parser = text_.size() > largest_for_shared_parser ? own_parser.emplace() : shared_parser;
+std::size_t Document::memory() const {
+  return text_.capacity() + nodes_.capacity() * sizeof(Node) + unescaped_size_;
+}
 
+Result<Value> Document::build(std::size_t max_depth, std::size_t max_values) {
   nodes_.clear();
-  nodes_.reserve(std::min<std::size_t>(16 + text_.size() / 32, 512));
-  if (auto error = TreeBuilder(*this, parser, max_depth, max_values).run()) {
+  lazy_strings_.clear();
+  unescaped_size_ = 0;
+  // An indexer reserves four times the size of its largest text, so a large text gets its own.
+  constexpr std::size_t largest_for_shared = 1024 * 1024;
+  if (text_.size() > simdjson::SIMDJSON_MAXSIZE_BYTES) return Error{"it is larger than 4 GB"};
+  const auto own_indexer = text_.size() > largest_for_shared ? make_indexer(text_.size()) : nullptr;
+  Indexer& indexer = own_indexer ? *own_indexer : shared_indexer(text_.size());
+
+  const auto* bytes = reinterpret_cast<const std::uint8_t*>(text_.data());
+  if (const auto code = indexer.stage1(bytes, text_.size(), simdjson::stage1_mode::regular))
+    return Error{fault_of(code)};
+  if (auto error = TreeBuilder(*this, indexer, max_depth, max_values).run()) {
     nodes_.clear();
     return std::move(*error);
   }

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include <random>
+#include <thread>
 
 #include "backstop/core/json_splice.hpp"
 #include "backstop/core/json_writer.hpp"
@@ -104,6 +105,32 @@ TEST(Json, AnyTextSurvivesQuoting) {
     for (auto count = random() % 20; count > 0; --count) text += pieces[random() % pieces.size()];
     EXPECT_EQ(parsed(quote(text)).root().str(), text);
   }
+}
+
+TEST(Json, JudgesAnEscapeAnywhereInALongString) {
+  const std::vector<std::pair<std::string, std::string>> escapes{
+      {R"(\n)", "\n"}, {R"(\\)", "\\"}, {R"(\\q)", "\\q"}, {R"(\u00e9)", "é"}, {R"(\ud83d)", "\uFFFD"}};
+  for (std::size_t before = 0; before <= 200; ++before) {
+    const auto around = [&](const std::string& middle) {
+      return std::string(before, 'x') + middle + std::string(200 - before, 'x');
+    };
+    for (const auto& [escape, text] : escapes)
+      EXPECT_EQ(parsed('"' + around(escape) + '"').root().str(), around(text));
+    for (const char* bad : {R"(\q)", R"(\u12)", R"(\\\q)"})
+      EXPECT_FALSE(Document().parse('"' + around(bad) + '"'));
+  }
+}
+
+TEST(Json, ThreadsShareADocument) {
+  const std::string text(1000, '\n');
+  std::string list = "[0";
+  for (int i = 0; i < 200; ++i) list += ',' + quote(text);
+  const auto document = parsed(list + ']');
+  const auto read_all = [&] {
+    for (const Value item : document.root()) EXPECT_EQ(item.str(), item.is_string() ? text : "");
+  };
+  const std::jthread other(read_all);
+  read_all();
 }
 
 TEST(JsonWriter, PlacesCommas) {

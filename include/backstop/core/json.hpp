@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <forward_list>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -15,14 +17,31 @@ namespace backstop::json {
 
 enum class Type : std::uint8_t { missing, null, boolean, number, string, array, object };
 
+// A long string with escapes. Most are only forwarded, so it is unescaped when its text is first asked for.
+class LazyString {
+ public:
+  explicit LazyString(std::string_view escaped) : escaped_(escaped) {}
+  std::string_view text();  // from any thread
+
+ private:
+  std::mutex mutex_;
+  std::string_view escaped_;
+  std::unique_ptr<char[]> unescaped_;
+  std::string_view text_;
+};
+
 // Nodes lie in document order, each followed by its descendants.
 struct Node {
   std::string_view raw;
-  std::string_view text;   // of a string, unescaped
+  union {
+    std::string_view text{};  // of a string, unescaped
+    LazyString* lazy_text;    // in its place, if is_lazy
+  };
   std::string_view key;    // of a member, unescaped
   std::uint32_t span = 1;  // this node and its descendants
   std::uint32_t children = 0;
   Type type = Type::missing;
+  bool is_lazy = false;
 };
 
 // A view into a Document. Asking for what is not there gives a missing value, so lookups chain safely.
@@ -66,10 +85,11 @@ class Value {
   bool is_true() const { return is_bool() && raw().front() == 't'; }
   bool is_false() const { return is_bool() && raw().front() == 'f'; }
 
-  std::string_view raw() const { return node_->raw; }   // the JSON text, as written
-  std::string_view str() const { return node_->text; }  // empty unless this is a string
-  std::string_view key() const { return node_->key; }   // the name under which its object holds it
-  std::optional<std::int64_t> integer() const;          // also of 3.0 and 3e2
+  std::string_view raw() const { return node_->raw; }  // the JSON text, as written
+  std::string_view key() const { return node_->key; }  // the name under which its object holds it
+  // Empty unless this is a string. It may have to be unescaped first, so raw() is cheaper where that will do.
+  std::string_view str() const { return node_->is_lazy ? node_->lazy_text->text() : node_->text; }
+  std::optional<std::int64_t> integer() const;  // also of 3.0 and 3e2
   std::optional<double> number() const;
 
   // Of a repeated key the last counts, as in JavaScript and Python.
@@ -113,6 +133,7 @@ class Document {
   Value root() const { return nodes_.empty() ? Value() : Value(nodes_.data()); }  // missing after an error
   std::string_view text() const { return text_; }
   std::string release_text();
+  std::size_t memory() const;  // in bytes: the text and the tree, without strings that are unescaped later
 
  private:
   friend class TreeBuilder;
@@ -120,8 +141,10 @@ class Document {
 
   std::string text_;
   std::vector<Node> nodes_;
+  std::forward_list<LazyString> lazy_strings_;
   std::unique_ptr<char[]> unescaped_;
   std::size_t unescaped_capacity_ = 0;
+  std::size_t unescaped_size_ = 0;
 };
 
 }  // namespace backstop::json
