@@ -48,6 +48,8 @@ void Loop::run() {
 
 void Loop::stop() { core_->io.stop(); }
 
+void Loop::restart() { core_->io.restart(); }
+
 void Loop::post(std::function<void()> work) { asio::post(core_->io, std::move(work)); }
 
 void Loop::offload(std::function<void()> work, std::function<void()> then) {

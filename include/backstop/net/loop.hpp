@@ -22,6 +22,7 @@ class Loop {
 
   void run();                             // until stop()
   void stop();                            // from any thread
+  void restart();                         // lets run() be called again after stop()
   void post(std::function<void()> work);  // from any thread
   void on_signals(const std::vector<int>& signals, std::function<void(int)> handler);
   void cut_requests(Cut reason);  // all that are in flight
