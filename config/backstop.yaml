@@ -1,6 +1,8 @@
 # A flash model that falls back to GPT. Every key is in docs/configuration.md.
 #
 #   GEMINI_API_KEY=... OPENAI_API_KEY=... backstop serve --config config/backstop.yaml
+#
+# `backstop check --live` calls each target once, and shows whether its key and model name work.
 
 listen: 127.0.0.1:8080
 
@@ -11,11 +13,7 @@ providers:
 routes:
   # An agent asks for the model "classify".
   classify:
-    chain:
-      - gemini/gemini-2.5-flash
-      - {target: openai/gpt-4.1-mini, attempts: 2}
-    # A flash model answers in a few seconds, so a hang need cost no more than this.
-    timeouts: {attempt: 20s}
+    chain: [gemini/gemini-3.7-flash, openai/gpt-4.1-mini]
 
   # An agent that asks for a Gemini model by name gets that model (*), with the same fallback.
   "gemini-*":

@@ -9,18 +9,19 @@ providers:
   azure:
     type: azure
     base_url: ${AZURE_OPENAI_ENDPOINT}
-    api_key: ${AZURE_OPENAI_API_KEY}
+    api_key: ${AZURE_OPENAI_API_KEY}  # or, inside Azure: managed_identity: true
   bedrock:
     type: bedrock
     region: ${AWS_REGION:-us-east-1}
-    access_key_id: ${AWS_ACCESS_KEY_ID}
-    secret_access_key: ${AWS_SECRET_ACCESS_KEY}
-    session_token: ${AWS_SESSION_TOKEN:-}  # may be unset
+    # Signs with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or with the role that EKS or ECS gives it.
 
 routes:
   "gemini-*":
     chain:
-      - vertex/*
+      - target: vertex/*
+        # Streams structured calls from Vertex, so that a loop or a hang is caught early. Leave this line out if
+        # the project uses Model Armor, floor settings included: Vertex does not screen streamed calls.
+        watch: structured
+      - vertex/claude-sonnet-4-6
       - azure/gpt-4.1-mini  # the name of the deployment
-      - bedrock/us.anthropic.claude-haiku-4-5-20251001-v1:0
-    timeouts: {attempt: 30s, total: 3m}
+      - bedrock/us.anthropic.claude-sonnet-4-6

@@ -9,5 +9,5 @@ routes:
     chain:
       - target: ollama/qwen3:8b
         attempts: 2
-        timeouts: {first_token: 5m}  # loading a model takes a while
-      - groq/llama-3.3-70b-versatile
+        hedge_after: off  # loading a model takes a while, and a second call would only wait behind the first
+      - groq/openai/gpt-oss-120b

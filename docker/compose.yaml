@@ -20,3 +20,19 @@ services:
     security_opt: ["no-new-privileges:true"]
     stop_grace_period: 30s  # longer than limits.drain
     restart: unless-stopped
+    depends_on: [valkey]
+    networks: [default, store]
+
+  # It has no password, so only Backstop shares its network.
+  valkey:
+    image: valkey/valkey:8-alpine
+    command: [valkey-server, --appendonly, "yes"]
+    volumes: ["store:/data"]
+    networks: [store]
+    restart: unless-stopped
+
+networks:
+  store: {internal: true}
+
+volumes:
+  store:

@@ -1,7 +1,8 @@
-# Backstop as a service at http://backstop:8080. Replicas share nothing. Kubernetes 1.30 or later.
+# Backstop as a service at http://backstop:8080. Replicas share limits and budgets through Valkey.
+# Kubernetes 1.30 or later.
 #
 # kubectl create secret generic backstop-keys --from-literal=GEMINI_API_KEY=... --from-literal=OPENAI_API_KEY=... \
-#   --from-literal=BACKSTOP_CLIENT_KEY=$(openssl rand -hex 24)
+#   --from-literal=BACKSTOP_CLIENT_KEY=$(openssl rand -hex 24) --from-literal=VALKEY_PASSWORD=$(openssl rand -hex 24)
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -10,6 +11,7 @@ data:
   backstop.yaml: |
     listen: 0.0.0.0:8080
     threads: 2
+    store: {url: "redis://backstop-valkey:6379", password: "${VALKEY_PASSWORD:-}"}
     clients:
       agents: {key: "${BACKSTOP_CLIENT_KEY}"}
     providers:
@@ -17,8 +19,7 @@ data:
       openai: {type: openai, api_key: "${OPENAI_API_KEY}"}
     routes:
       classify:
-        chain: [gemini/gemini-2.5-flash, openai/gpt-4.1-mini]
-        timeouts: {attempt: 20s}
+        chain: [gemini/gemini-3.7-flash, openai/gpt-4.1-mini]
     limits: {drain: 110s}
 ---
 apiVersion: apps/v1
@@ -92,3 +93,55 @@ spec:
   maxUnavailable: 1
   selector:
     matchLabels: {app: backstop}
+---
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  name: backstop-valkey
+spec:
+  serviceName: backstop-valkey
+  selector:
+    matchLabels: {app: backstop-valkey}
+  template:
+    metadata:
+      labels: {app: backstop-valkey}
+    spec:
+      automountServiceAccountToken: false
+      securityContext: {runAsNonRoot: true, runAsUser: 999, fsGroup: 999}
+      containers:
+        - name: valkey
+          image: valkey/valkey:8-alpine
+          args: [valkey-server, --appendonly, "yes", --requirepass, "$(VALKEY_PASSWORD)"]
+          env:
+            - name: VALKEY_PASSWORD
+              valueFrom:
+                secretKeyRef: {name: backstop-keys, key: VALKEY_PASSWORD}
+          ports:
+            - {name: valkey, containerPort: 6379}
+          volumeMounts:
+            - {name: data, mountPath: /data}
+          readinessProbe:
+            tcpSocket: {port: valkey}
+          resources:
+            requests: {cpu: 20m, memory: 32Mi}
+            limits: {memory: 256Mi}
+          securityContext:
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+            seccompProfile: {type: RuntimeDefault}
+  volumeClaimTemplates:
+    - metadata: {name: data}
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources:
+          requests: {storage: 1Gi}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: backstop-valkey
+spec:
+  selector: {app: backstop-valkey}
+  ports:
+    - {name: valkey, port: 6379, targetPort: valkey}

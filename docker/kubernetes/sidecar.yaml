@@ -14,8 +14,7 @@ data:
       openai: {type: openai, api_key: "${OPENAI_API_KEY}"}
     routes:
       classify:
-        chain: [gemini/gemini-2.5-flash, openai/gpt-4.1-mini]
-        timeouts: {attempt: 20s}
+        chain: [gemini/gemini-3.7-flash, openai/gpt-4.1-mini]
 ---
 apiVersion: apps/v1
 kind: Deployment

@@ -103,12 +103,13 @@ Store read_store(const Node& node, Files& files) {
     if (!server(n).tls) refuse(n, "is for TLS; start the `url` with rediss://");
     server(n).ca_file = files.watched_path(n);
   };
-  read_fields(node, {{"url", [&](const Node& n) { read_store_place(n, files, store); }},
-                     {"password", [&](const Node& n) { server(n).password = read_text(n); }},
-                     {"ca_file", read_ca_file},
-                     {"on_outage", [&](const Node& n) {
-                        store.on_outage = static_cast<OnOutage>(read_choice(n, outage_names));
-                      }}});
+  read_fields(
+      node, {{"url", [&](const Node& n) { read_store_place(n, files, store); }},
+             {"password", [&](const Node& n) { server(n).password = is_empty_text(n) ? "" : read_text(n); }},
+             {"ca_file", read_ca_file},
+             {"on_outage", [&](const Node& n) {
+                store.on_outage = static_cast<OnOutage>(read_choice(n, outage_names));
+              }}});
   require_key(node, "url", "such as redis://valkey:6379");
   return store;
 }

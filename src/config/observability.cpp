@@ -72,7 +72,7 @@ class OtelReader {
  private:
   void read_endpoint(const Node& node) {
     // So that "${VARIABLE:-}" can leave tracing off.
-    if (node.kind == Node::Kind::scalar && node.text.empty()) return;
+    if (is_empty_text(node)) return;
     otel_.traces_url = read_base_url(node);
     if (!otel_.traces_url.ends_with("/v1/traces")) otel_.traces_url += "/v1/traces";
   }

@@ -142,7 +142,11 @@ Route read_route(const Node& node, const Settings& settings) {
 
 Fields policy_fields(Policy& policy) {
   return {
-      {"attempts", [&](const Node& n) { policy.attempts = static_cast<int>(read_integer(n, 1, 100)); }},
+      {"attempts",
+       [&](const Node& n) {
+         policy.attempts = static_cast<int>(read_integer(n, 1, 100));
+         policy.attempts_is_set = true;
+       }},
       {"timeouts", [&](const Node& n) { read_timeouts(n, policy.timeouts); }},
       {"backoff", [&](const Node& n) { policy.backoff = read_duration(n, Duration::zero()); }},
       {"max_output_tokens", [&](const Node& n) { read_token_limits(n, policy.max_output_tokens); }},

@@ -133,7 +133,7 @@ const std::string& read_text(const Node& node) {
 }
 
 std::string read_secret(const Node& node) {
-  if (node.kind == Node::Kind::scalar && node.text.empty()) return {};
+  if (is_empty_text(node)) return {};
   const std::string& secret = read_text(node);
   const bool names_variable =
       node.written.starts_with("os.environ/") ||
@@ -206,6 +206,8 @@ std::size_t read_choice(const Node& node, const Names& names) {
          fmt::format("unknown value \"{}\"; {}", shown_key(node.written), suggestion(node.text, names)));
 }
 
+bool is_empty_text(const Node& node) { return node.kind == Node::Kind::scalar && node.text.empty(); }
+
 bool is_off(const Node& node) {
   return node.kind == Node::Kind::null ||
          (node.kind == Node::Kind::scalar && is_one_of(node, {"", "none", "off", "false", "never"}));
@@ -241,7 +243,7 @@ Headers read_headers(const Node& map) {
     std::string name = to_lower(header.key);
     if (name.empty() || percent_encode(name) != name) refuse(header, "is not a valid header name");
     if (std::ranges::count(reserved, name) != 0) refuse(header, "Backstop sets this header itself");
-    if (header.kind == Node::Kind::scalar && header.text.empty()) continue;
+    if (is_empty_text(header)) continue;
     if (std::ranges::count(headers, name, &Headers::value_type::first) != 0) {
       refuse(header, "this header is repeated");
     }

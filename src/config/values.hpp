@@ -46,6 +46,7 @@ Duration read_duration(const Node& node, Duration least = std::chrono::milliseco
 std::optional<Duration> read_duration_or_off(const Node& node, std::string_view other_choices);
 std::size_t read_size(const Node& node, std::size_t least, std::size_t most);
 std::size_t read_choice(const Node& node, const Names& names);  // the index
+bool is_empty_text(const Node& node);                           // as ${NAME:-} gives
 bool is_off(const Node& node);                                  // null, none, off and the like
 
 std::string read_url(const Node& node);

@@ -207,8 +207,8 @@ TEST(Load, EverySampleLoads) {
   }
   EXPECT_THAT(described["backstop.yaml"],
               HasSubstr("route classify\n"
-                        "  1. gemini/gemini-2.5-flash  (attempts 3, attempt timeout 20s, total timeout 30m)\n"
-                        "  2. openai/gpt-4.1-mini  (attempts 2, attempt timeout 20s, total timeout 30m)\n"));
+                        "  1. gemini/gemini-3.7-flash  (attempts 3, attempt timeout 10m, total timeout 30m)\n"
+                        "  2. openai/gpt-4.1-mini  (attempts 3, attempt timeout 10m, total timeout 30m)\n"));
 }
 
 }  // namespace

@@ -29,15 +29,18 @@ struct Ask {
   std::vector<std::pair<std::string, std::string>> headers;
   std::string caller_key;
   std::size_t key = 0;
+  bool has_tools = false;
+  std::string traceparent;
 };
 
 // A refusal comes back as the target.
 net::Outgoing addressed(const Provider& provider, const Ask& ask) {
   net::Request caller{.method = "DELETE", .target = ask.target};
   for (const auto& [name, value] : ask.headers) caller.headers.add(name, value);
-  auto request = provider.address({ask.endpoint, caller, provider.dialect_for(ask.endpoint), ask.model,
-                                   ask.stream, ask.endpoint.verb, ask.key, ask.caller_key},
-                                  "{}");
+  auto request =
+      provider.address({ask.endpoint, caller, provider.dialect_for(ask.endpoint, ask.model, ask.has_tools),
+                        ask.model, ask.stream, ask.endpoint.verb, ask.key, ask.caller_key, ask.traceparent},
+                       "{}");
   return request ? *request : net::Outgoing{.target = "refused"};
 }
 
@@ -58,6 +61,7 @@ TEST(Address, HasEachProvidersPath) {
   const Ask gemini_v1{{.dialect = Id::gemini, .version = "v1"}};
   const std::string dated = "type: azure, resource: r, api_version: 2024-10-21";
   const std::string vertex = "type: vertex, project: p, location: l, api_key: k";
+  const std::string claude = "/v1/projects/p/locations/l/publishers/anthropic/models/";
   const std::string bedrock = "type: bedrock, region: r, api_key: k";
   const std::string scope = "/v1beta1/projects/p/locations/l";
   const std::vector<std::tuple<std::string, Ask, std::string>> cases{
@@ -76,7 +80,24 @@ TEST(Address, HasEachProvidersPath) {
       {"type: azure, resource: r", responses, "/openai/v1/responses"},
       {"type: azure, base_url: 'http://h/x/openai/v1/'", {}, "/x/openai/v1/chat/completions"},
       {dated, {.model = "a b?"}, "/openai/deployments/a%20b%3F/chat/completions?api-version=2024-10-21"},
-      {dated, responses, "/openai/responses?api-version=2024-10-21"},
+      {dated, responses, "/openai/deployments/m/chat/completions?api-version=2024-10-21"},
+      {dated,
+       {.model = "gpt-6", .has_tools = true},
+       "/openai/deployments/gpt-6/chat/completions?api-version=2024-10-21"},
+      {"type: azure, resource: r, api_version: 2025-04-01-preview", responses,
+       "/openai/responses?api-version=2025-04-01-preview"},
+      {"type: openai", {.model = "gpt-6"}, "/v1/chat/completions"},
+      {"type: openai", {.model = "gpt-6", .has_tools = true}, "/v1/responses"},
+      {"type: openai, api: chat", {.model = "gpt-6", .has_tools = true}, "/v1/chat/completions"},
+      {"type: openai", {.model = "gpt-5.4", .has_tools = true}, "/v1/chat/completions"},
+      {"type: openai", {.endpoint = {Id::anthropic}, .model = "gpt-5.4", .has_tools = true}, "/v1/responses"},
+      {"type: openai", {.model = "gpt-5-codex"}, "/v1/responses"},
+      {"type: mistral", responses, "/v1/chat/completions"},
+      {vertex, {.model = "claude-x@1"}, claude + "claude-x@1:rawPredict"},
+      {vertex, {.model = "anthropic/claude-x", .stream = true}, claude + "claude-x:streamRawPredict"},
+      {vertex, {.endpoint = count.endpoint, .model = "claude-x"}, claude + "count-tokens:rawPredict"},
+      {vertex, {.model = "claude-x/../../y"}, "refused"},
+      {vertex, {.endpoint = embed.endpoint, .model = "claude-x"}, "refused"},
       {dated, relayed(Id::openai_chat, "/files", "/?api-version=1&a=b"),
        "/openai/files?api-version=2024-10-21&a=b"},
       {"type: gemini",
@@ -167,6 +188,13 @@ TEST(Address, PutsTheKeyWhereTheProviderWantsIt) {
     EXPECT_THAT(addressed(keys, ask).headers, HasSubstr(line)) << keys;
   EXPECT_THAT(addressed("type: openai, api_key: a, headers: {Authorization: Basic x}", {}).headers,
               Not(HasSubstr("Bearer")));
+}
+
+TEST(Address, GivesAnAttemptItsOwnTraceparent) {
+  const Ask ask{.headers = {{"traceparent", "callers"}, {"tracestate", "a=b"}}, .traceparent = "attempts"};
+  EXPECT_THAT(
+      addressed("type: openai", ask).headers,
+      ::testing::AllOf(HasSubstr("traceparent: attempts\r\n"), HasSubstr("a=b"), Not(HasSubstr("callers"))));
 }
 
 TEST(Address, PassesOnOnlyAllowedHeaders) {

@@ -20,7 +20,7 @@ enum class BuiltinTools { skip, drop };  // for a target that lacks one: skip th
 
 struct Timeouts {
   Duration connect = std::chrono::seconds(5);
-  Duration first_token = std::chrono::minutes(3);
+  Duration first_token = std::chrono::minutes(10);
   Duration idle = std::chrono::seconds(30);
   Duration attempt = std::chrono::minutes(10);
   Duration total = std::chrono::minutes(30);
@@ -45,6 +45,7 @@ struct Breaker {
 // The keys that may stand in `defaults`, on a route and on a target.
 struct Policy {
   int attempts = 3;
+  bool attempts_is_set = false;
   Timeouts timeouts;
   Duration backoff = std::chrono::milliseconds(250);  // before the first retry; it doubles
   TokenLimits max_output_tokens;
