@@ -9,6 +9,7 @@
 #include "backstop/core/text.hpp"
 #include "inspect/loop_position.hpp"
 #include "inspect/loop_repetition.hpp"
+#include "inspect/loop_staleness.hpp"
 
 // Text is only copied as it arrives, and looked at each time its total length reaches a multiple of a fixed
 // step. That keeps the cost per event low, and the verdict the same however the text was cut up.
@@ -16,11 +17,14 @@ namespace backstop::inspect {
 namespace {
 
 constexpr std::size_t look_every = 512;
-constexpr std::size_t drift_look_every = 4096;
 constexpr std::size_t kept_bytes = loop_window + 3 * look_every;
-constexpr std::size_t drift_cut_characters = 12000;
-constexpr std::size_t drift_limit_bytes = 1536;
 constexpr std::size_t opening_bytes = 2048;
+
+constexpr std::size_t stale_characters_to_cut = 12000;
+// At a limit, an eighth of the output must be stale, within these bounds.
+constexpr std::size_t least_stale_bytes = 1200;
+constexpr std::size_t enough_stale_bytes = 4000;
+constexpr std::size_t longest_preamble = 120;  // characters before rows that were asked for
 
 // A run counts once it is this long and holds this many copies.
 struct Evidence {
@@ -54,6 +58,8 @@ struct ExactRun {
   std::size_t characters = 0;
 
   std::size_t copies() const { return bytes / period; }
+  // Whether it explains `stale_bytes` of stale text, so that the rule for what it repeats has the last word.
+  bool has_own_rule(std::size_t stale_bytes) const { return 2 * bytes >= stale_bytes && copies() >= 8; }
   bool meets(const EitherEvidence& either) const {
     return std::ranges::any_of(either, [this](const Evidence& evidence) {
       return characters >= evidence.characters && copies() >= evidence.copies;
@@ -87,12 +93,18 @@ const RunRule& rule_for(Matter matter) {
   return *rules.at(static_cast<std::size_t>(matter));
 }
 
-// The output at one moment: its end, how long it is in all, and what the request says about that place.
+Loop::Prospect prospect_under(const RunRule& rule) {
+  if (&rule == &filler_rule) return Loop::Prospect::endless;
+  return &rule == &forbidden_rule ? Loop::Prospect::invalid : Loop::Prospect::may_end;
+}
+
+// The output at one moment, and what the request says about that place.
 struct OutputView {
-  std::string_view text;
+  std::string_view opening;
+  std::string_view text;  // its end
   std::size_t total;
   const JsonPosition& position;
-  json::Value schema;
+  const LoopHints& hints;
 
   // Nothing if the schema asks for the run.
   const RunRule* rule_of(const ExactRun& run, bool at_limit) const {
@@ -104,7 +116,7 @@ struct OutputView {
     const std::size_t first_copy_end = total - run.bytes + run.period;
 
     if (position.in_string() && position.string_start() <= first_copy_end) {
-      const SizeVerdict size = position.judge_string(schema);
+      const SizeVerdict size = position.judge_string(hints.schema);
       if (size.too_long) return &forbidden_rule;
       return size.too_short ? nullptr : &rule_for(matter_of(loosely_unescaped(sample)));
     }
@@ -112,7 +124,8 @@ struct OutputView {
     const bool digits = sample.find_first_not_of("0123456789") == std::string_view::npos;
     if ((blank && position.is_json()) || (digits && position.in_structure())) return &filler_rule;
 
-    const auto size = contains(sample, ",") ? position.judge_array(schema, first_copy_end) : std::nullopt;
+    const auto size =
+        contains(sample, ",") ? position.judge_array(hints.schema, first_copy_end) : std::nullopt;
     if (!size) return &rule_for(matter_of(sample));
     if (size->too_long || size->unique_items) return &forbidden_rule;
     if (size->too_short || (size->within_most && !at_limit)) return nullptr;
@@ -121,17 +134,16 @@ struct OutputView {
   }
 
   std::optional<Loop> exact_loop(const ExactRun& run, bool at_limit) const {
+    // No rule takes less evidence than this one.
     if (run.period == 0 || !run.meets(at_limit ? forbidden_rule.at_limit : forbidden_rule.to_cut)) {
       return std::nullopt;
     }
     const RunRule* rule = rule_of(run, at_limit);
     if (rule == nullptr || !run.meets(at_limit ? rule->at_limit : rule->to_cut)) return std::nullopt;
-    Loop loop{.characters = run.characters,
-              .description = fmt::format("{} repeated {} times over {} characters", rule->name, run.copies(),
-                                         run.characters)};
-    if (rule == &filler_rule) loop.prospect = Loop::Prospect::endless;
-    if (rule == &forbidden_rule) loop.prospect = Loop::Prospect::invalid;
-    return loop;
+    return Loop{.prospect = prospect_under(*rule),
+                .characters = run.characters,
+                .description = fmt::format("{} repeated {} times over {} characters", rule->name,
+                                           run.copies(), run.characters)};
   }
 
   // White space and the digits of a number can run on in no fixed pattern.
@@ -139,43 +151,73 @@ struct OutputView {
     const auto tail_of = [this](std::string_view set) {
       return text.size() - 1 - text.find_last_not_of(set);
     };
+    if (position.in_string()) return std::nullopt;
     constexpr std::size_t beyond_reason = 3400;
-    const bool between_values = position.is_json() && !position.in_string();
-    const std::size_t most_space = at_limit || between_values ? 1000 : beyond_reason;
-    if (!position.in_string() && tail_of(" \t\r\n") >= most_space)
-      return Loop{.prospect = between_values ? Loop::Prospect::endless : Loop::Prospect::may_end,
-                  .description = "white space without end"};
-    if (position.in_structure() && tail_of("0123456789") >= beyond_reason)
-      return Loop{.prospect = Loop::Prospect::endless, .description = "a number without end"};
-    return std::nullopt;
+    if (const std::size_t digits = position.in_structure() ? tail_of("0123456789") : 0;
+        digits >= beyond_reason) {
+      return Loop{
+          .prospect = Loop::Prospect::endless, .characters = digits, .description = "a number without end"};
+    }
+    const std::size_t space = tail_of(" \t\r\n");
+    if (space < (at_limit || position.is_json() ? 1000 : beyond_reason)) return std::nullopt;
+    return Loop{.prospect = position.is_json() ? Loop::Prospect::endless : Loop::Prospect::may_end,
+                .characters = space,
+                .description = "white space without end"};
   }
 
-  // Rows that differ only in their numbers are good output, until there are more than the schema allows.
-  bool counts_past_bound(std::size_t bytes) const {
-    if (!schema || total <= bytes) return false;
-    const auto size = position.judge_array(schema, total - bytes);
-    return size && size->too_long && repeats_but_for_numbers(text, bytes);
+  // Items of JSON that differ only a little are good output, until there are more than the schema allows.
+  bool stale_past_bound(std::size_t bytes, bool at_limit) const {
+    if (!hints.schema || total <= bytes) return false;
+    const auto array = position.judge_array(hints.schema, total - bytes);
+    // A string that is merely too long is not cut: if it ends, it gets a repair turn.
+    const bool too_long =
+        (array && array->too_long) || (at_limit && position.judge_string(hints.schema).too_long);
+    return too_long && measure_staleness({}, text).bytes >= bytes;
   }
 
-  // No reason for a cut: a string that is merely too long, and ends, gets a repair turn.
-  bool counts_past_length(std::size_t bytes) const {
-    return position.judge_string(schema).too_long && position.string_start() + bytes <= total &&
-           repeats_but_for_numbers(text, bytes);
-  }
-
-  // The free text at the end of the output, if it is longer than `bytes`. In JSON that is the open string.
-  std::string_view free_text(std::size_t bytes, std::string& storage) const {
-    if (!position.is_json()) return text.size() > bytes ? text : std::string_view();
+  // Whether the last `bytes` are a loop that is not exact. In JSON, only the open string can be.
+  bool is_stale(std::size_t bytes, bool at_limit) const {
+    if (!position.is_json()) {
+      return goes_in_circles(opening, text, bytes) || (at_limit && ran_dry(bytes));
+    }
     const std::size_t size =
         position.in_string() ? std::min(total - position.string_start(), text.size()) : 0;
-    if (size <= bytes) return {};
-    storage = loosely_unescaped(text.substr(text.size() - size));
-    return storage;
+    if (size < bytes || position.judge_string(hints.schema).too_short) return false;
+    return goes_in_circles(loosely_unescaped(opening), loosely_unescaped(last_bytes(text, size)), bytes);
+  }
+
+  // Stale prose, which good output has no use for.
+  bool goes_in_circles(std::string_view start, std::string_view end, std::size_t bytes) const {
+    const std::string_view sample = last_bytes(end, least_stale_bytes);
+    // Lines with numbers in them may be a log or a report, but nobody asks for those in reasoning.
+    const bool reasoning = hints.channel == LoopHints::Channel::reasoning;
+    if ((!reasoning && has_lines_with_numbers(sample)) || !is_prose(sample)) return false;
+    const Staleness stale = measure_staleness(start, end);
+    if (stale.bytes < bytes) return false;
+    if (reasoning || stale.other_opening > longest_preamble) return true;
+    // Numbered sentences in no fixed order are verdicts on a batch.
+    const std::string unnumbered = without_list_numbers(end);
+    return unnumbered.size() == end.size() || longest_periodic_tail(unnumbered).bytes >= bytes;
+  }
+
+  // Logs, lists and generated code are stale too, so they count only where the output began as something
+  // else. The rows of a table never do.
+  bool ran_dry(std::size_t bytes) const {
+    const Staleness stale = measure_staleness(opening, text);
+    return stale.bytes >= bytes && stale.other_opening > longest_preamble &&
+           matter_of(last_bytes(text, least_stale_bytes)) != Matter::records;
   }
 };
 
-constexpr std::string_view past_bound = "similar items repeated past the size that the schema allows";
-constexpr std::string_view drifting = "the same text repeated with small changes";
+Loop loop_past_bound() {
+  return {.prospect = Loop::Prospect::invalid,
+          .description = "similar items repeated past the size that the schema allows"};
+}
+
+Loop stale_loop(std::size_t characters) {
+  return {
+      .counts = true, .characters = characters, .description = "the same text repeated with small changes"};
+}
 
 }  // namespace
 
@@ -186,9 +228,13 @@ struct LoopDetector::State {
     return std::string_view(recent).substr(recent.size() - std::min(recent.size(), loop_window));
   }
 
-  std::string opening(const JsonPosition& at) const {
-    const std::string start = saved_opening.empty() ? recent.substr(0, opening_bytes) : saved_opening;
-    return at.is_json() ? loosely_unescaped(start) : start;
+  OutputView view(std::string_view text, const JsonPosition& at) const {
+    const std::string_view opening = saved_opening.empty() ? recent : saved_opening;
+    return {.opening = opening.substr(0, opening_bytes),
+            .text = text,
+            .total = total,
+            .position = at,
+            .hints = hints};
   }
 
   // Grows in three steps, so that a short answer takes little and a long one no more than it needs.
@@ -214,33 +260,21 @@ struct LoopDetector::State {
     } else {
       run = tail_recurs(text, look_every / 2) ? find_run(text) : ExactRun{};
     }
-    const OutputView view{text, total, position, hints.schema};
-    verdict = view.exact_loop(run, false);
-    if (!verdict) verdict = view.endless_filler(false);
-    if (!verdict && total % drift_look_every == 0) look_for_drift(view);
+    const OutputView now = view(text, position);
+    if (total % loop_window == 0) {
+      const bool may_be_stale =
+          run.bytes < loop_window && !run.has_own_rule(loop_window / 2) && mostly_recurs(text);
+      const bool stale = may_be_stale && now.is_stale(loop_window / 2, false);
+      stale_characters = stale ? stale_characters + count_characters(text) : 0;
+      past_bound = now.stale_past_bound(least_stale_bytes, false);
+    }
+    loop = now.exact_loop(run, false);
+    if (!loop) loop = now.endless_filler(false);
+    if (!loop && past_bound) loop = loop_past_bound();
+    if (!loop && stale_characters >= stale_characters_to_cut) loop = stale_loop(stale_characters);
   }
 
-  void look_for_drift(const OutputView& view) {
-    if (view.counts_past_bound(drift_limit_bytes))
-      verdict = Loop{.prospect = Loop::Prospect::invalid, .description = std::string(past_bound)};
-    std::string storage;
-    const std::string_view text = view.free_text(drift_look_every, storage);
-    const auto goes_in_circles = [&] {
-      return hints.channel == LoopHints::Channel::reasoning &&
-             (rambles(text, drift_look_every) || counts_sentences(opening(position), text, drift_look_every));
-    };
-    // An exact run has its own rules, which may allow it.
-    const bool stale = run.bytes < loop_window && !text.empty() &&
-                       (says_nothing_new(text, drift_look_every) || renumbers_items(text, drift_look_every) ||
-                        goes_in_circles()) &&
-                       !lists_verdicts(text, drift_look_every);
-    stale_characters = stale ? stale_characters + count_characters(text) * drift_look_every / text.size() : 0;
-    if (stale_characters >= drift_cut_characters)
-      verdict = Loop{.counts = true, .characters = stale_characters, .description = std::string(drifting)};
-  }
-
-  std::optional<Loop> verdict_at_limit() const {
-    if (verdict) return verdict;
+  std::optional<Loop> loop_at_limit() const {
     std::string_view text = window();
     const std::size_t unseen = total % look_every;
     JsonPosition end = position;
@@ -249,38 +283,29 @@ struct LoopDetector::State {
     // A limit that falls inside a character leaves a replacement for it.
     constexpr std::string_view replacement = "\xEF\xBF\xBD";
     if (text.ends_with(replacement)) text.remove_suffix(replacement.size());
-    const OutputView view{text, total, end, hints.schema};
+    const OutputView now = view(text, end);
     const ExactRun found = find_run(text);
     const ExactRun followed = continued(run, window(), unseen).value_or(found);
     const ExactRun& last_run = followed.bytes > loop_window ? followed : found;
-    if (auto exact = view.exact_loop(last_run, true)) return exact;
-    if (auto filler = view.endless_filler(true)) return filler;
-    if (view.counts_past_bound(drift_limit_bytes / 2) || view.counts_past_length(drift_limit_bytes / 2))
-      return Loop{.prospect = Loop::Prospect::invalid, .description = std::string(past_bound)};
-
-    std::string storage;
-    const std::string_view prose = view.free_text(drift_limit_bytes, storage);
-    if (prose.empty() || last_run.bytes >= loop_window / 2) return std::nullopt;
-    const std::string start = opening(end);
-    if (list_ran_dry(start, prose, drift_limit_bytes))
-      return Loop{.counts = true, .description = std::string(drifting)};
-    if (lists_verdicts(prose, drift_limit_bytes)) return std::nullopt;
-    if (says_nothing_new(prose, drift_limit_bytes) || counts_sentences(start, prose, drift_limit_bytes) ||
-        counts_terms(prose, drift_limit_bytes) || rambles(prose, drift_limit_bytes) ||
-        stutters(prose, drift_limit_bytes) || only_indents(prose, drift_limit_bytes)) {
-      return Loop{.counts = true, .description = std::string(drifting)};
-    }
-    return std::nullopt;
+    if (auto exact = now.exact_loop(last_run, true)) return exact;
+    if (auto filler = now.endless_filler(true)) return filler;
+    if (now.stale_past_bound(least_stale_bytes / 2, true)) return loop_past_bound();
+    const std::size_t evidence = std::clamp(total / 8, least_stale_bytes, enough_stale_bytes);
+    if (!last_run.has_own_rule(evidence) && now.is_stale(evidence, true)) return stale_loop(stale_characters);
+    return loop;
   }
 
   LoopHints hints;
   std::string recent;
   std::string saved_opening;  // once `recent` has lost it
   std::size_t total = 0;
-  JsonPosition position;  // as of the last look, and so is the run
+
+  // As of the last look.
+  JsonPosition position;
   ExactRun run;
   std::size_t stale_characters = 0;
-  std::optional<Loop> verdict;
+  bool past_bound = false;
+  std::optional<Loop> loop;
 };
 
 LoopDetector::LoopDetector(LoopHints hints) : state_(std::make_unique<State>(hints)) {}
@@ -296,17 +321,17 @@ bool LoopDetector::feed(std::string_view text) {
     if (state.total % look_every == 0) state.look();
     text.remove_prefix(piece.size());
   }
-  return state.verdict.has_value();
+  return state.loop.has_value();
 }
 
-bool LoopDetector::repeating_at_limit() const { return state_->verdict_at_limit().has_value(); }
+bool LoopDetector::repeating_at_limit() const { return state_->loop_at_limit().has_value(); }
 
 std::string LoopDetector::describe() const {
-  return state_->verdict_at_limit().value_or(Loop{.description = "no repetition"}).description;
+  return state_->loop_at_limit().value_or(Loop{.description = "no repetition"}).description;
 }
 
-const std::optional<Loop>& LoopDetector::loop() const { return state_->verdict; }
+const std::optional<Loop>& LoopDetector::loop() const { return state_->loop; }
 
-std::optional<Loop> LoopDetector::loop_at_limit() const { return state_->verdict_at_limit(); }
+std::optional<Loop> LoopDetector::loop_at_limit() const { return state_->loop_at_limit(); }
 
 }  // namespace backstop::inspect

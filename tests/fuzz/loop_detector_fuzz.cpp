@@ -22,11 +22,11 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const inspect::LoopHints hints{static_cast<inspect::LoopHints::Channel>(data[0] % 3), *root};
   inspect::LoopDetector whole(hints);
   inspect::LoopDetector chunked(hints);
-  bool cut = false;
   const std::size_t chunk = data[3] + std::size_t{1};
   for (std::size_t at = 0; at < text.size(); at += chunk)
-    cut = chunked.feed(std::string_view(text).substr(at, chunk));
-  if (cut != whole.feed(text) || chunked.describe() != whole.describe()) std::abort();
-  if (cut && !whole.repeating_at_limit()) std::abort();
+    chunked.feed(std::string_view(text).substr(at, chunk));
+  whole.feed(text);
+  if (chunked.loop() != whole.loop() || chunked.loop_at_limit() != whole.loop_at_limit()) std::abort();
+  if (whole.loop() && !whole.loop_at_limit()) std::abort();
   return 0;
 }

@@ -34,10 +34,13 @@ Watched watch_output(const LoopCase& output, std::size_t chunk = 64) {
   LoopDetector detector({output.channel, schema.root()});
   const std::string_view text = output.text;
   for (std::size_t at = 0; at < text.size(); at += chunk) {
-    if (detector.feed(text.substr(at, chunk))) return {count_characters(text.substr(0, at + chunk)), true};
+    detector.feed(text.substr(at, chunk));
+    if (detector.loop()) return {count_characters(text.substr(0, at + chunk)), true};
   }
-  return {std::nullopt, detector.repeating_at_limit()};
+  return {std::nullopt, detector.loop_at_limit().has_value()};
 }
+
+std::string description_of(const std::optional<Loop>& loop) { return loop ? loop->description : ""; }
 
 // `pattern` `count` times over, with each # replaced by the number of the copy.
 std::string copies_of(std::string_view pattern, int count) {
@@ -139,12 +142,9 @@ TEST(LoopDetector, CutsEarlyWhatJsonOrItsSchemaHasNoRoomFor) {
 }
 
 TEST(LoopDetector, CutsLoopsThatCountOrDrift) {
-  std::string growing;
-  for (int i = 1; i < 90; ++i) growing += "int value" + copies_of("_copy", i) + ";\n";
   const std::vector<LoopCase> loops = {
       {"list", copies_of("#. Check that the valve is not blocked.\n", 600)},
       {"steps", copies_of("Step #: I should look at the file again.\n", 600), Channel::reasoning},
-      {"growing", growing},
       {"digits in no pattern", R"({"a":0.)" + drawn_from({"1", "4", "7"}, 4000), Channel::json},
       {"guesses", copies_of("Maybe it is #? No, that does not work either. ", 600), Channel::reasoning},
       {"rows past maxItems", R"({"a":[)" + copies_of(R"({"id":#,"ok":true},)", 600), Channel::json,
@@ -157,6 +157,10 @@ TEST(LoopDetector, TakesLessEvidenceAtTheLimit) {
   const std::string essay = made_up_english(300) + "\n";
   std::string growing;
   std::string indenting;
+  std::string long_numbers;
+  for (std::uint64_t i = 0, value = 98765432101; i < 150; ++i, value = value * 3 + 1) {
+    long_numbers += fmt::format("then {}, ", value);
+  }
   for (int i = 1; i < 50; ++i) indenting += copies_of("  ", i) + "- More\n";
   for (int i = 1; i < 30; ++i) growing += "Chapter " + std::to_string(i) + copies_of(" and more", i) + "\n";
   const std::vector<LoopCase> loops = {
@@ -168,19 +172,22 @@ TEST(LoopDetector, TakesLessEvidenceAtTheLimit) {
       {"tags", R"({"a":[)" + copies_of(R"("sea",)", 80), Channel::json,
        array_schema(R"("items":{"type":"string"})")},
       {"rows", "[" + copies_of(R"({"name":"Ada","age":36},)", 80), Channel::json},
-      {"steps", copies_of("Шаг #: Перенесите все члены в правую часть.\n\nx = 2y\n\n", 40)},
+      {"steps", essay + copies_of("Шаг #: Перенесите все члены в правую часть.\n\nx = 2y\n\n", 40)},
       {"Chinese list", copies_of("#、请检查阀门是否已经被完全堵塞住了。\n", 60)},
       {"list in a string", R"({"a":")" + copies_of("#. Turn it off and on again.\\n", 90), Channel::json},
       {"a list that runs dry", essay + "1. Router\n2. Switch\n" + copies_of("#. Firewall\n", 900)},
-      {"attempts", copies_of("Attempt #: calling the tool.\n", 90)},
+      {"attempts", essay + copies_of("Attempt #: calling the tool.\n", 90)},
       {"years in a paragraph", copies_of("In 19#, the firm made a new model. ", 90)},
       {"years in lines", essay + copies_of("- In 19#, the firm made a new model.\n", 90)},
+      {"code that counts", essay + copies_of("    buffer[i + #] = make_cell(#, 0);\n", 90)},
+      {"numbered blocks", essay + copies_of("#. Start the node:\n```sh\nnode start --id=#\n```\n\n", 60)},
+      {"long numbers", essay + long_numbers},
       {"citations", essay + copies_of("[#]", 600)},
-      {"a growing title", growing},
-      {"a growing indent", indenting},
+      {"a growing title", essay + growing},
+      {"a growing indent", essay + indenting},
       {"words past maxLength", R"({"a":")" + copies_of("ticket # ", 600), Channel::json,
        R"({"properties":{"a":{"maxLength":120}}})"},
-      {"sum", "S = " + copies_of("1/#^2 + ", 300)},
+      {"sum", essay + "S = " + copies_of("1/#^2 + ", 300)},
       {"shuffled", drawn_from({"I need to look at the settings file once more before I go on.\n",
                                "Wait, that is not what the user has asked me to do here.\n"},
                               100)},
@@ -194,6 +201,9 @@ TEST(LoopDetector, TakesLessEvidenceAtTheLimit) {
 
 std::vector<LoopCase> repetitive_good_output() {
   const std::string csv = copies_of("#,sensor,0,0,ok\n", 2000);
+  std::string readings;
+  std::mt19937 random(3);
+  for (int i = 0; i < 900; ++i) readings += fmt::format("\nSensor {} reads {} today.", i, random() % 900);
   const std::string either = R"({"properties":{"a":{"anyOf":[{"maxItems":3},{"minItems":4}]}}})";
   return {
       {"a year of zeros", "[" + copies_of("0, ", 365) + "0]", Channel::json},
@@ -202,10 +212,14 @@ std::vector<LoopCase> repetitive_good_output() {
       {"a year of labels", "[" + copies_of(R"("closed", )", 365), Channel::json},
       {"a year of days", copies_of("Day #: 0 errors, 0 warnings\n", 365)},
       {"a year of sentences", copies_of("Day #: No incidents were reported at all.\n", 365)},
-      {"the same after an essay",
-       made_up_english(300) + copies_of("\nDay #: All is well in the house.", 365)},
       {"rooms", "The list:\n" + copies_of("Room #: cleaned and ready for the next guest.\n", 300)},
-      {"facts", made_up_english(300) + copies_of("\n#. The tenfold of # is equal to #0.", 300)},
+      {"data after an essay", made_up_english(300) + readings},
+      {"a table after an essay", made_up_english(300) + copies_of("\n| # | free | 0 |", 900)},
+      {"zeros after an essay", made_up_english(300) + copies_of("0.00, ", 365)},
+      {"a log in an argument",
+       R"({"content":")" + made_up_english(300) +
+           copies_of("\\nrequest # was served by the first worker", 900),
+       Channel::json},
       {"verdicts", drawn_from({"1. This one is not spam at all.\n", "2. This one is surely spam, sadly.\n",
                                "3. This one is not spam at all.\n"},
                               900)},
@@ -253,9 +267,8 @@ TEST(LoopDetector, LeavesRepetitiveGoodOutputAloneWhereverItEnds) {
     LoopDetector detector({output.channel, schema.root()});
     const std::size_t step = output.text.size() / 12 + 1;
     for (std::size_t at = 0; at < output.text.size(); at += step) {
-      EXPECT_FALSE(detector.feed(std::string_view(output.text).substr(at, step))) << output.name;
-      EXPECT_FALSE(detector.repeating_at_limit())
-          << output.name << " at " << at << ": " << detector.describe();
+      detector.feed(std::string_view(output.text).substr(at, step));
+      EXPECT_EQ(description_of(detector.loop_at_limit()), "") << output.name << " at " << at;
     }
   }
 }
@@ -263,6 +276,8 @@ TEST(LoopDetector, LeavesRepetitiveGoodOutputAloneWhereverItEnds) {
 TEST(LoopDetector, DoesNotCutRunsThatMayStillEnd) {
   const std::vector<LoopCase> outputs = {
       {"lines", copies_of("I will not talk in class.\n", 100)},
+      {"days after an essay", made_up_english(300) + copies_of("\nDay #: All is well in the house.", 365)},
+      {"facts", made_up_english(300) + copies_of("\n#. The tenfold of # is equal to #0.", 300)},
       {"a year of rows", "[" + copies_of(R"({"count": 0}, )", 365), Channel::json},
       {"a year of table rows", copies_of("| none | 0 | 0 |\n", 365)},
       {"an empty map", copies_of("|" + std::string(78, '.') + "|\n", 60)},
@@ -287,21 +302,20 @@ TEST(LoopDetector, GivesTheSameVerdictForAnyChunks) {
     const LoopHints hints{round % 2 == 0 ? Channel::json : Channel::text};
     LoopDetector whole(hints);
     LoopDetector chunked(hints);
-    bool cut = false;
     for (std::size_t at = 0, size = 0; at < text.size(); at += size) {
       size = 1 + random() % 40;
-      cut = chunked.feed(std::string_view(text).substr(at, size));
+      chunked.feed(std::string_view(text).substr(at, size));
     }
-    EXPECT_EQ(cut, whole.feed(text));
-    EXPECT_EQ(chunked.describe(), whole.describe());
+    whole.feed(text);
+    EXPECT_EQ(description_of(chunked.loop()), description_of(whole.loop()));
+    EXPECT_EQ(description_of(chunked.loop_at_limit()), description_of(whole.loop_at_limit()));
   }
 }
 
 TEST(LoopDetector, DescribesWithoutQuoting) {
   LoopDetector detector({});
-  EXPECT_EQ(detector.describe(), "no repetition");
-  EXPECT_TRUE(detector.feed(copies_of("the secret word ", 500)));
-  EXPECT_EQ(detector.describe(), "a phrase repeated 224 times over 3584 characters");
+  detector.feed(copies_of("the secret word ", 224));
+  EXPECT_EQ(description_of(detector.loop()), "a phrase repeated 224 times over 3584 characters");
 }
 
 TEST(LoopDetector, MeetsItsFiguresOnTheSharedTexts) {
@@ -323,8 +337,8 @@ TEST(LoopDetector, MeetsItsFiguresOnTheSharedTexts) {
     for (const Channel channel : {Channel::text, Channel::reasoning, Channel::json}) {
       LoopDetector detector({channel});
       for (std::size_t at = 0; at < text.size(); at += 499) {
-        EXPECT_FALSE(detector.feed(text.substr(at, 499)) || detector.repeating_at_limit())
-            << entry["id"].str() << " at " << at << ": " << detector.describe();
+        detector.feed(text.substr(at, 499));
+        EXPECT_EQ(description_of(detector.loop_at_limit()), "") << entry["id"].str() << " at " << at;
       }
     }
   }

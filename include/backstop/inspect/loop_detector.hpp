@@ -27,6 +27,8 @@ struct Loop {
   bool counts = false;         // its copies differ in their numbers, as the rows of a table do
   std::size_t characters = 0;  // how long it has run
   std::string description;     // without any of the text
+
+  bool operator==(const Loop&) const = default;
 };
 
 // Watches output for a decoder that is stuck. Its verdicts do not depend on how the text is cut up.
