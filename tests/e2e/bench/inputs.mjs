@@ -82,3 +82,35 @@ export const rows = (size) =>
       note: prose(60),
     })),
   });
+
+/** A turn of an agent: 50 tools, and 100 calls with their results. It comes to some 276 KB. */
+export function agentTurn(model) {
+  const offered = tools(50);
+  const history = Array.from({ length: 100 }, (_, index) => {
+    const { name, parameters } = pick(offered).function;
+    const values = { [parameters.required[0]]: word(), limit: 10, mode: parameters.properties.mode.enum[0] };
+    const called = { name, arguments: JSON.stringify({ ...values, tags: [prose(40), prose(40)] }) };
+    const id = `call_${word()}${index}`;
+    return [
+      { role: "assistant", content: null, tool_calls: [{ id, type: "function", function: called }] },
+      { role: "tool", tool_call_id: id, content: prose(1960) },
+    ];
+  });
+  const [system, user] = chat(model, 4096).messages;
+  return {
+    model,
+    tools: offered,
+    messages: [system, user, ...history.flat(), { role: "user", content: prose(200) }],
+  };
+}
+
+/** So many bodies that the CPU cannot learn their branches. The last message of each ends in a serial number. */
+export const varied = (make) =>
+  Array.from({ length: 16 }, () => {
+    const body = make();
+    const last = body.messages.at(-1);
+    return {
+      ...body,
+      messages: [...body.messages.slice(0, -1), { ...last, content: `${last.content} SERIAL` }],
+    };
+  });

@@ -1,22 +1,25 @@
-// Starts the proxies and their upstreams. A proxy has the first CPU to itself; everything else has the last.
+// Starts the proxies and their upstreams. Nothing is pinned to a CPU.
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, openSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import {
+  mkdtempSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  truncateSync,
+  writeFileSync,
+} from "node:fs";
 import net from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { configFor } from "../sdks/providers.mjs";
 import { binary } from "../support/backstop.mjs";
+import { megabytesOf } from "../support/echo.mjs";
 import { sleep } from "../support/wait.mjs";
 
 export const scratch = mkdtempSync(join(tmpdir(), "backstop-bench-"));
-const allowed = readFileSync("/proc/self/status", "utf8")
-  .match(/Cpus_allowed_list:\s*(.*)/)[1]
-  .split(/[-,]/);
-export const proxyCpu = allowed[0];
-export const otherCpu = allowed.at(-1);
-execFileSync("taskset", ["-acp", otherCpu, String(process.pid)]);
 
 const children = new Set();
 process.on("exit", () => {
@@ -32,16 +35,16 @@ export function scratchFile(text) {
   return path;
 }
 
-export function run(cpu, command, options) {
-  const child = spawn("taskset", ["-c", cpu, ...command], options);
+export function run([program, ...args], options) {
+  const child = spawn(program, args, options);
   children.add(child);
   child.on("exit", () => children.delete(child));
   return child;
 }
 
-async function freePort() {
+async function freePort(wanted = 0) {
   const server = net.createServer();
-  await once(server.listen(0, "127.0.0.1"), "listening");
+  await once(server.listen(wanted, "127.0.0.1"), "listening");
   const { port } = server.address();
   await once(server.close(), "close");
   return port;
@@ -54,34 +57,47 @@ const accepts = (port) =>
       .on("error", () => done(false));
   });
 
-async function startServer(cpu, commandFor) {
-  const port = await freePort();
-  const command = commandFor(port);
+const threadsOf = (pid) => readdirSync(`/proc/${pid}/task`).map((id) => `/proc/${pid}/task/${id}`);
+const microsecondsOf = (thread) => parseInt(readFileSync(`${thread}/schedstat`, "utf8")) / 1000;
+
+/** User and system time of all the threads of a process and of its workers. */
+export function cpuMicrosecondsOf(pid) {
+  let sum = 0;
+  for (const thread of threadsOf(pid)) {
+    sum += microsecondsOf(thread);
+    for (const child of readFileSync(`${thread}/children`, "utf8").match(/\d+/g) ?? [])
+      sum += cpuMicrosecondsOf(child);
+  }
+  return sum;
+}
+
+async function startServer(commandFor, wantedPort) {
+  const port = await freePort(wantedPort);
+  const log = scratchFile("");
+  const command = commandFor(port, log);
   const began = performance.now();
-  const child = run(cpu, command, { stdio: ["ignore", openSync(scratchFile(""), "a"), "inherit"] });
+  const child = run(command, { stdio: ["ignore", openSync(log, "a"), "inherit"] });
   while (!(await accepts(port))) {
     if (child.exitCode !== null) throw new Error(`${command[0]} did not start`);
     await sleep(1);
   }
-  const readyMs = performance.now() - began;
-  const read = (file) => readFileSync(`/proc/${child.pid}/${file}`, "utf8");
   return {
     port,
-    readyMs,
+    readyMs: performance.now() - began,
     url: `http://127.0.0.1:${port}`,
-    /** User and system time of all its threads. */
-    cpuMicroseconds: () =>
-      readdirSync(`/proc/${child.pid}/task`).reduce(
-        (sum, id) => sum + parseInt(read(`task/${id}/schedstat`)),
-        0,
-      ) / 1000,
-    residentMb: () => Number(read("status").match(/VmRSS:\s*(\d+)/)[1]) / 1024,
-    stop: () => (child.kill("SIGKILL"), once(child, "exit")),
+    cpuMicroseconds: () => cpuMicrosecondsOf(child.pid),
+    threadMicroseconds: () => threadsOf(child.pid).map(microsecondsOf),
+    residentMb: () => megabytesOf(child),
+    async stop() {
+      child.kill("SIGKILL");
+      await once(child, "exit");
+      truncateSync(log);
+    },
   };
 }
 
-export const startSimulator = () =>
-  startServer(otherCpu, (port) => [binary, "simulate", "--listen", `127.0.0.1:${port}`]);
+export const startSimulator = (wantedPort) =>
+  startServer((port) => [binary, "simulate", "--listen", `127.0.0.1:${port}`], wantedPort);
 
 function certificate() {
   const [key, caFile] = [scratchFile(""), scratchFile("")];
@@ -94,31 +110,34 @@ function certificate() {
 }
 
 /** provider.mjs, with the `config` of a Backstop in front of it. */
-export async function startProvider({ text, paceMs, secure }) {
+export async function startProvider({ text, paceMs, secure, port: wantedPort }) {
   const { caFile, tls } = secure ? certificate() : {};
   const script = fileURLToPath(new URL("provider.mjs", import.meta.url));
   const settings = scratchFile(JSON.stringify({ text, paceMs, tls }));
-  const provider = await startServer(otherCpu, (port) => [process.execPath, script, String(port), settings]);
+  const provider = await startServer(
+    (port) => [process.execPath, script, String(port), settings],
+    wantedPort,
+  );
   const config = configFor(secure ? provider.url.replace("http", "https") : provider.url);
   for (const entry of Object.values(config.providers)) entry.ca_file = caFile;
   return { ...provider, config, caFile };
 }
 
 export const startBackstop = (config) =>
-  startServer(proxyCpu, (port) => [
+  startServer((port) => [
     ...[binary, "serve", "--config"],
     scratchFile(JSON.stringify({ listen: `127.0.0.1:${port}`, threads: 1, ...config })),
   ]);
 
 /** A plain keep-alive proxy, set up as one would for LLM calls: no temporary files, and streams unbuffered. */
 export const startNginx = (upstream, { stream = false, caFile } = {}) =>
-  startServer(proxyCpu, (port) => [
+  startServer((port, log) => [
     ...["nginx", "-p", scratch, "-e", "stderr", "-c"],
     scratchFile(`
       daemon off; master_process off; pid nginx-${port}.pid;
       events { worker_connections 4096; }
       http {
-        access_log access-${port}.log;
+        access_log ${log};
         keepalive_requests 100000000;
         client_max_body_size 64m; client_body_buffer_size 64m;
         ${["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map((use) => `${use}_temp_path ${use};`).join(" ")}

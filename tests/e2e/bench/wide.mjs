@@ -4,6 +4,7 @@ import { randomBytes } from "node:crypto";
 import { apiNames } from "../sdks/providers.mjs";
 import { answerIn, chat, objectOf, prose, rows, rowsSchema, tools } from "./inputs.mjs";
 import { compare, cpuCells, cpuHeadings, table } from "./measure.mjs";
+import { options } from "./options.mjs";
 import { startBackstop, startNginx, startProvider } from "./processes.mjs";
 
 /** `use` gets a function that times some work for one provider API. nginx hands the same bytes to that API. */
@@ -15,16 +16,17 @@ async function withProvider(
   const { config, caFile } = provider;
   const nginx = await startNginx(provider, { stream, caFile });
   const backstop = await startBackstop({ ...config, defaults });
-  await use((api, work) =>
-    compare({
+  await use((api, { body, ...rest }) => {
+    const work = { ...rest, bodies: [body] };
+    return compare({
       nginx,
       backstop,
       work,
       plain: { ...work, path: `/${api}/${stream ? "stream" : ""}` },
       rounds: 1,
       seconds: work.seconds ?? 1,
-    }),
-  );
+    });
+  });
   for (const server of [nginx, backstop, provider]) await server.stop();
 }
 
@@ -127,7 +129,7 @@ export async function shapes() {
     ["new schema of 10 fields", () => newSchema(10)],
     ["new schema of 100 fields", () => newSchema(100)],
   ]) {
-    if (!name.includes(process.env.BENCH_ONLY ?? "")) continue;
+    if (!name.includes(options.only)) continue;
     const { more, connections, seconds = 2, ...provider } = make();
     await withProvider(provider, async (time) => {
       for (const api of ["chat", "gemini"]) {

@@ -1,80 +1,36 @@
-// The figures that Backstop is held to: CPU beside nginx, memory, start-up and added latency.
+// Memory, start-up and added latency.
 import { randomBytes } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { sleep } from "../support/wait.mjs";
-import { answerIn, chat, prose, ticketSchema } from "./inputs.mjs";
-import { compare, cpuCells, cpuHeadings, load, median, post, table } from "./measure.mjs";
-import { startBackstop, startNginx, startProvider, startSimulator } from "./processes.mjs";
-
-const path = "/v1/chat/completions";
-const streamOf = (events, pace) => ({ ...chat(`canned-stream-${events}-${pace}`, 1024), stream: true });
-
-const inFrontOf = (simulator) =>
-  startBackstop({
-    providers: {
-      openai: { type: "openai", base_url: `${simulator.url}/v1`, api_key: "benchmark-key" },
-      gemini: { type: "gemini", base_url: simulator.url, api_key: "benchmark-key" },
-    },
-    routes: { "canned-ticket": { chain: ["gemini/canned-ticket"] }, "canned-*": { chain: ["openai/*"] } },
-  });
-
-async function withServers(use, nginxOptions) {
-  const simulator = await startSimulator();
-  const servers = {
-    simulator,
-    nginx: await startNginx(simulator, nginxOptions),
-    backstop: await inFrontOf(simulator),
-  };
-  await use(servers);
-  for (const server of Object.values(servers)) await server.stop();
-}
-
-export async function headline() {
-  const row = table("Work", ...cpuHeadings, "Target");
-  const structured = { ...chat("canned-ticket", 560), response_format: answerIn(ticketSchema) };
-  for (const [name, target, work] of [
-    ["1 KB chat, same dialect", 1.1, { body: chat("canned-plain", 1024) }],
-    ["100 KB chat of 100 turns", 1.5, { body: chat("canned-plain", 102_400, 100) }],
-    ["1 KB structured call, OpenAI to Gemini", 2, { body: structured }],
-    ["200-event paced stream", 1.25, { body: streamOf(200, 2), connections: 100 }],
-  ]) {
-    if (!name.includes(process.env.BENCH_ONLY ?? "")) continue;
-    await withServers(
-      async (servers) =>
-        row(
-          name,
-          ...cpuCells(await compare({ ...servers, work: { path, ...work }, rounds: 5, seconds: 3 })),
-          target,
-        ),
-      { stream: work.body.stream },
-    );
-  }
-}
+import { chat, prose } from "./inputs.mjs";
+import { load, median, post, table } from "./measure.mjs";
+import { startBackstop, startProvider } from "./processes.mjs";
+import { configBefore, path, streamOf, withServers } from "./workloads.mjs";
 
 export async function footprint() {
-  const row = table("Footprint", "Measured", "Target");
-  await withServers(async ({ simulator, backstop }) => {
+  const row = table("Footprint", "Measured", "Goal");
+  await withServers({}, async ({ upstream, backstop }) => {
     const starts = [];
     for (let round = 0; round < 9; round++) {
-      const another = await inFrontOf(simulator);
+      const another = await startBackstop(configBefore(upstream));
       starts.push(another.readyMs);
       await another.stop();
     }
     row("From exec to listening", `${median(starts).toFixed(0)} ms`, "50 ms");
-    row("Resident when idle", `${backstop.residentMb().toFixed(1)} MB`, "15 MB");
+    row("Resident when idle", `${backstop.residentMb().toFixed(1)} MB`, "10 MB");
   });
 
   // A stream takes two descriptors.
   const descriptors = Number(readFileSync("/proc/self/limits", "utf8").match(/open files\s+(\d+)/)[1]);
-  const connections = Math.min(10_000, Math.floor(descriptors / 2) - 20);
+  const connections = Math.min(10_000, Math.floor(descriptors / 2) - 32);
   for (const secure of [false, true]) {
     const provider = await startProvider({ text: prose(2000), paceMs: 1000, secure });
     const backstop = await startBackstop(provider.config);
-    // They open over most of a minute, since the provider shares its core with wrk.
+    // They open over most of a minute, since the provider is slow to shake hands.
     const lua = "function delay() return math.random(0, 55000) end";
     const running = load(
       backstop,
-      { path, body: { ...chat("chat", 1024), stream: true }, connections, lua },
+      { path, bodies: [{ ...chat("chat", 1024), stream: true }], connections, lua },
       70,
     );
     await sleep(67_000);
@@ -95,9 +51,9 @@ export async function latency() {
   const row = table("Path", "Requests a second", "p99, ms", "Added, ms");
   // wrk has no fixed rate: 50 connections that each pause 10 ms on average come to 5,000 a second.
   const lua = "function delay() return math.random(4, 15) end";
-  const work = { path, body: chat("canned-plain", 1024), connections: 50, lua };
-  await withServers(async ({ simulator, nginx, backstop }) => {
-    const paths = Object.entries({ direct: simulator, nginx, Backstop: backstop }).map(([name, server]) => ({
+  const work = { path, bodies: [chat("canned-plain", 1024)], connections: 50, lua };
+  await withServers({}, async ({ upstream, nginx, backstop }) => {
+    const paths = Object.entries({ direct: upstream, nginx, Backstop: backstop }).map(([name, server]) => ({
       name,
       server,
       runs: [],
@@ -115,7 +71,7 @@ export async function latency() {
 
 export async function neighbours() {
   const row = table("Beside a stream paced at 5 ms", "Longest gap, ms");
-  await withServers(async ({ backstop }) => {
+  await withServers({}, async ({ backstop }) => {
     for (const [megabytes, model] of [
       [0],
       [5, "canned-plain"],
@@ -128,9 +84,9 @@ export async function neighbours() {
         messages: [{ role: "user", content: [{ type: "image_url", image_url: { url } }] }],
       };
       // Started first, since making its script would stall the reader here.
-      const large = megabytes > 0 && load(backstop, { path, body, connections: 1 }, 4);
+      const large = megabytes > 0 && load(backstop, { path, bodies: [body], connections: 1 }, 4);
       await sleep(1000);
-      const events = (await post(backstop, { path, body: streamOf(500, 5) })).body.getReader();
+      const events = (await post(backstop, { path, bodies: [streamOf(500, 5)] })).body.getReader();
       let longest = 0;
       for (let last; !(await events.read()).done; last = performance.now()) {
         if (last) longest = Math.max(longest, performance.now() - last);
