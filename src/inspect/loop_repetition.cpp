@@ -114,10 +114,14 @@ PeriodicTail longest_periodic_tail(std::string_view text) {
 }
 
 bool tail_recurs(std::string_view text, std::size_t bytes) {
-  text = last_bytes(text, longest_period + bytes);
-  // memmem skips ahead; string_view::find does not.
-  return text.size() > bytes &&
-         memmem(text.data(), text.size() - 1, &text[text.size() - bytes], bytes) != nullptr;
+  if (text.size() <= bytes) return false;
+  // memmem skips ahead, as string_view::find does not, and is quicker to start with a short needle.
+  constexpr std::size_t short_needle = 64;
+  const std::string_view earlier = last_bytes(text, longest_period + bytes);
+  const auto recurs = [&](std::size_t size) {
+    return memmem(earlier.data(), earlier.size() - 1, last_bytes(text, size).data(), size) != nullptr;
+  };
+  return (bytes <= short_needle || recurs(short_needle)) && recurs(bytes);
 }
 
 bool mostly_recurs(std::string_view text) {
