@@ -1,5 +1,7 @@
 #include "backstop/dialect/reply.hpp"
 
+#include <algorithm>
+
 namespace backstop::dialect {
 namespace {
 
@@ -16,6 +18,7 @@ void set_if_known(std::string& field, std::string_view value) {
 }  // namespace
 
 void Reply::apply(const Event& event) {
+  rewritten = rewritten || event.irregular || event.replaces;
   switch (event.kind) {
     case Event::Kind::start:
       set_if_known(id, event.id);
@@ -24,8 +27,16 @@ void Reply::apply(const Event& event) {
     case Event::Kind::delta: {
       Part& part = grown_to(grown_to(choices, event.choice).parts, event.part);
       part.kind = event.part_kind;
+      part.commentary = event.commentary;
+      if (event.replaces) {
+        output_bytes -= std::min(output_bytes, part.text.size());
+        part.text.clear();
+      }
       part.text += event.text;
-      if (part.kind != PartKind::media && part.kind != PartKind::opaque) output_bytes += event.text.size();
+      if (part.kind != PartKind::media && part.kind != PartKind::opaque && !event.text.empty()) {
+        output_bytes += event.text.size();
+        usage.output_reported = false;
+      }
       set_if_known(part.id, event.id);
       set_if_known(part.name, event.name);
       set_if_known(part.signature, event.signature);
@@ -33,9 +44,13 @@ void Reply::apply(const Event& event) {
     }
     case Event::Kind::restated:
       break;
-    case Event::Kind::part_end:
-      grown_to(grown_to(choices, event.choice).parts, event.part).ended = true;
+    case Event::Kind::part_end: {
+      Part& part = grown_to(grown_to(choices, event.choice).parts, event.part);
+      part.ended = true;
+      part.commentary = event.commentary;
+      part.incomplete = event.incomplete;
       break;
+    }
     case Event::Kind::finish: {
       Choice& choice = grown_to(choices, event.choice);
       choice.finish = event.finish;

@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <ranges>
+#include <unordered_map>
 
 #include "backstop/core/text.hpp"
+#include "backstop/inspect/loop_watch.hpp"
 #include "backstop/schema/check.hpp"
 
 namespace backstop::inspect {
@@ -15,11 +17,16 @@ using dialect::Finish;
 using dialect::Part;
 using dialect::PartKind;
 using dialect::ToolChoice;
+using LostCall = dialect::Choice::LostCall;
 
 std::optional<std::size_t> tool_named(const dialect::RequestView& request, std::string_view name) {
   const auto found = std::ranges::find(request.tools, name, &dialect::ToolView::name);
   if (found == request.tools.end()) return std::nullopt;
   return static_cast<std::size_t>(found - request.tools.begin());
+}
+
+bool is_withdrawn_text(const Part& part) {
+  return part.incomplete && part.kind == PartKind::text && !part.text.empty();
 }
 
 // Judges one choice, and adds what it finds to the finding of the whole reply.
@@ -38,6 +45,13 @@ class Inspector {
     if (!check_finish()) return;
     if (has(PartKind::refusal)) {
       fail(FailureKind::refusal, "the model declined to answer", true);
+    } else if (expected_.translated && std::ranges::any_of(choice_.parts, is_withdrawn_text)) {
+      fail(FailureKind::unavailable, "the provider withdrew text that it had streamed");
+    } else if (choice_.lost_call == LostCall::written_as_text) {
+      fail_for_lost_call("a tool call was written as text, and not made", false);
+    } else if (choice_.lost_call == LostCall::announced) {
+      fail_for_lost_call("the provider announced a tool call and sent none",
+                         is_plain_text() && has(PartKind::text));
     } else if (has(PartKind::call)) {
       check_calls();
     } else if (!request_.resumes) {
@@ -49,12 +63,13 @@ class Inspector {
   bool has(PartKind kind) const {
     return std::ranges::any_of(choice_.parts, [kind](const Part& part) {
       const bool is_prose = kind == PartKind::text || kind == PartKind::refusal;
-      return part.kind == kind && !(is_prose && trim(part.text).empty());
+      return part.kind == kind && !part.incomplete && !(is_prose && trim(part.text).empty());
     });
   }
 
   bool is_plain_text() const {
-    return !request_.structured() && !has(PartKind::call) && !expected_.needs_call;
+    return !request_.structured() && !has(PartKind::call) && !expected_.needs_call &&
+           choice_.lost_call != LostCall::written_as_text;
   }
 
   bool can_be_resumed() const {
@@ -70,6 +85,11 @@ class Inspector {
     finding_.usable = usable;
   }
 
+  void fail_for_lost_call(std::string note, bool usable) {
+    fail(FailureKind::malformed_call, std::move(note), usable);
+    finding_.in_calls = true;
+  }
+
   void violate(FailureKind kind, std::vector<schema::Violation> violations, bool usable) {
     const schema::Violation& first = violations.front();
     const bool parses = kind != FailureKind::invalid_json;
@@ -81,17 +101,14 @@ class Inspector {
   }
 
   Amendment* amendment_of(std::size_t part) {
-    const auto found = std::ranges::find_if(finding_.amendments, [&](const Amendment& amendment) {
-      return amendment.choice == index_ && amendment.part == part;
-    });
-    return found == finding_.amendments.end() ? nullptr : &*found;
+    const auto found = amendment_places_.find(part);
+    return found == amendment_places_.end() ? nullptr : &finding_.amendments[found->second];
   }
 
   Amendment& amend_part(std::size_t part) {
-    Amendment* existing = amendment_of(part);
-    return existing != nullptr
-               ? *existing
-               : finding_.amendments.emplace_back(Amendment{index_, part, choice_.parts[part].text});
+    if (Amendment* existing = amendment_of(part)) return *existing;
+    amendment_places_.emplace(part, finding_.amendments.size());
+    return finding_.amendments.emplace_back(Amendment{index_, part, choice_.parts[part].text});
   }
 
   std::string_view text_of(std::size_t part) {
@@ -146,6 +163,8 @@ class Inspector {
         fail_as(FailureKind::bad_request, "the provider found fault with the request");
         break;
       case Finish::none:
+        fail(FailureKind::unavailable, "the reply has no finish reason");
+        break;
       case Finish::error:
       case Finish::unknown:
         fail_as(FailureKind::unavailable, "generation did not end normally");
@@ -157,13 +176,14 @@ class Inspector {
   void check_overrun() {
     const auto newest_first = std::views::reverse(choice_.parts);
     const auto last = std::ranges::find_if(newest_first, [](const Part& part) { return !part.text.empty(); });
-    if (expected_.detect_loops && last != newest_first.end() && is_generated(last->kind)) {
-      LoopDetector detector(expected_.hints_for(*last));
-      if (detector.feed(last->text) || detector.repeating_at_limit()) {
-        fail(FailureKind::loop,
-             "the output ran into its token limit while repeating: " + detector.describe());
-        return;
-      }
+    if (last == newest_first.end() && choice_.finish == Finish::context_full) {
+      fail(FailureKind::context_length, "the prompt exceeds the context window");
+      return;
+    }
+    if (const auto loop = last == newest_first.end() ? std::nullopt : loop_at_limit(*last, expected_)) {
+      fail(FailureKind::loop, "the output ran into its token limit while repeating: " + loop->description,
+           is_plain_text() && loop->counts);
+      return;
     }
     if (choice_.finish == Finish::context_full) {
       fail(FailureKind::truncated, "the output filled the context window", is_plain_text());
@@ -175,7 +195,7 @@ class Inspector {
   void check_calls() {
     const bool was_fine = !finding_.failure;
     for (std::size_t i = 0; i < choice_.parts.size(); ++i) {
-      if (choice_.parts[i].kind == PartKind::call) check_call(i);
+      if (choice_.parts[i].kind == PartKind::call && !choice_.parts[i].incomplete) check_call(i);
     }
     finding_.in_calls = was_fine && finding_.failure;
   }
@@ -208,13 +228,9 @@ class Inspector {
                (expected_.validate && !tool && !request_.has_other_tools && !request_.tools.empty())) {
       fail(FailureKind::malformed_call, "the model called a tool that does not exist",
            lenient && !name.empty());
-    } else if (expected_.validate && request_.format != dialect::Format::text && !may_call()) {
+    } else if (expected_.validate && request_.format != dialect::Format::text && !expected_.may_call()) {
       fail(FailureKind::malformed_call, "the model called a tool where only JSON was asked for");
     }
-  }
-
-  bool may_call() const {
-    return request_.tool_choice != ToolChoice::none && (request_.has_other_tools || !request_.tools.empty());
   }
 
   void demand_call() {
@@ -225,9 +241,15 @@ class Inspector {
     violate(FailureKind::schema_violation, {{"$", message, "(tool call)"}}, is_plain_text());
   }
 
+  // The caller's own stop sequence can be the first thing that the model writes. Only Claude's dialects tell
+  // that from the end of a turn.
+  bool may_have_met_stop_sequence() const {
+    return choice_.native_finish == "stop_sequence" ||
+           (request_.has_stop && choice_.native_finish != "end_turn");
+  }
+
   void check_answer() {
-    // The caller's own stop sequence can be the first thing that the model writes.
-    if (choice_.native_finish == "stop_sequence" && is_plain_text() && !has(PartKind::text)) return;
+    if (is_plain_text() && !has(PartKind::text) && may_have_met_stop_sequence()) return;
     const bool has_other_content = has(PartKind::media) || has(PartKind::opaque);
     if (!has(PartKind::text) && !(is_plain_text() && (has_other_content || request_.after_tool_result))) {
       // A built-in tool can be the one that was forced, and an approval request stands for an answer.
@@ -245,20 +267,20 @@ class Inspector {
   }
 
   void check_json() {
-    // What is said before a built-in tool runs is commentary; the answer is the last run of text.
+    // What is said before a built-in tool runs is commentary too; the answer is the last run of text.
     std::vector<std::size_t> run;
     bool interrupted = false;
     for (std::size_t i = 0; i < choice_.parts.size(); ++i) {
       const Part& part = choice_.parts[i];
       if (part.kind == PartKind::opaque) interrupted = true;
-      if (part.kind != PartKind::text || part.text.empty()) continue;
+      if (part.kind != PartKind::text || part.text.empty() || part.commentary || part.incomplete) continue;
       if (std::exchange(interrupted, false)) run.clear();
       run.push_back(i);
     }
     std::string joined;
-    for (const std::size_t part : run) joined += text_of(part);
+    for (std::size_t i = 0; run.size() > 1 && i < run.size(); ++i) joined += text_of(run[i]);
 
-    schema::Verdict verdict = check(joined, expected_.response);
+    schema::Verdict verdict = check(run.size() == 1 ? text_of(run.front()) : joined, expected_.response);
     if (verdict.replacement) {
       for (const std::size_t part : run) amend_part(part).text = std::exchange(*verdict.replacement, {});
     }
@@ -280,18 +302,27 @@ class Inspector {
   const Expectation& expected_;
   const dialect::RequestView& request_;
   Finding& finding_;
+  std::unordered_map<std::size_t, std::size_t> amendment_places_;  // by part
 };
 
 }  // namespace
+
+std::optional<std::size_t> Expectation::tool_sent_as(std::string_view name) const {
+  return tool_named(*request, restoration != nullptr ? restoration->callers_name(name) : name);
+}
+
+bool Expectation::may_call() const {
+  return request->tool_choice != ToolChoice::none && (request->has_other_tools || !request->tools.empty());
+}
 
 LoopHints Expectation::hints_for(const Part& part) const {
   const auto json_under = [](SchemaPair schemas) {
     return LoopHints{LoopHints::Channel::json,
                      schemas.original != nullptr ? schemas.original->root() : json::Value()};
   };
-  if (part.kind == PartKind::reasoning) return {LoopHints::Channel::reasoning};
+  if (part.kind == PartKind::reasoning || part.commentary) return {LoopHints::Channel::reasoning};
   if (part.kind == PartKind::call) {
-    const auto tool = tool_named(*request, part.name);
+    const auto tool = tool_sent_as(part.name);
     return json_under(tool ? tools.at(*tool) : SchemaPair());
   }
   return request->format == dialect::Format::text ? LoopHints() : json_under(response);

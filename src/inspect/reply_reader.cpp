@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "backstop/core/text.hpp"
+#include "inspect/normalize.hpp"
 
 namespace backstop::inspect {
 namespace {
@@ -28,7 +29,7 @@ bool looks_like_sse(std::string_view body) {
 }  // namespace
 
 ReplyReader::ReplyReader(Options options, const Expectation& expectation, FrameSink* sink)
-    : options_(options), expectation_(expectation), sink_(sink) {
+    : options_(options), expectation_(expectation), sink_(sink), loops_(expectation) {
   reply_.origin = options.dialect;
 }
 
@@ -48,7 +49,8 @@ void ReplyReader::discard() {
   reply_.choices.clear();
   frames_.reset();
   assembler_.reset();
-  watches_.clear();
+  loops_.discard();
+  argument_pieces_.clear();
   std::string().swap(whole_);
   document_ = {};
   has_body_ = false;
@@ -104,14 +106,43 @@ std::optional<Failure> ReplyReader::read_frame(Frame frame) {
   apply_events();
   if (failure) return failure;
   for (const dialect::Event& event : events_) {
-    if (auto loop = watch(event)) return loop;
+    if (auto loop = loops_.see(event, reply_)) return loop;
   }
   if (options_.assemble) {
     if (!assembler_) assembler_ = dialect::caller_dialect(options_.dialect).make_assembler();
     assembler_->add(frame, document_.root());
   }
   if (sink_ != nullptr) sink_->on_frame(frame, events_, reply_);
+  if (loops_.past_enforced_limit() && !decoder_->complete()) end_at_limit();
   return std::nullopt;
+}
+
+// Does what the provider would have done, had it been sent the limit.
+void ReplyReader::end_at_limit() {
+  for (dialect::Choice& choice : reply_.choices) {
+    if (choice.finish == dialect::Finish::none) choice.finish = dialect::Finish::length;
+  }
+  reply_.ended = true;
+  reply_.rewritten = true;
+  ended_at_limit_ = true;
+}
+
+// Some servers put all the arguments so far in each piece. A piece that begins with those before it is one
+// such, unless they end where a nested value can begin.
+void ReplyReader::notice_restatement(dialect::Event& event) {
+  ArgumentPiece& last = argument_pieces_[{event.choice, event.part}];
+  if (last.size > 0 && event.text.starts_with('{') && !event.replaces) {
+    const std::string_view so_far = reply_.choices.at(event.choice).parts.at(event.part).text;
+    const std::string_view older = so_far.substr(0, so_far.size() - std::min(last.size, so_far.size()));
+    const auto is_restated = [&](std::string_view before) {
+      const bool awaits_value = contains(":[,", last_characters(trim(before), 1));
+      return event.text.starts_with(before) && (last.restated || !awaits_value);
+    };
+    const std::string_view newest = so_far.substr(older.size());
+    event.replaces = is_restated(so_far) || (newest.starts_with(older) && is_restated(newest));
+  }
+  last = {.size = event.text.size(), .restated = event.replaces};
+  has_replaced_text_ = has_replaced_text_ || event.replaces;
 }
 
 // A server that cuts text by UTF-16 units can put the two escapes of one character in two events.
@@ -145,45 +176,59 @@ void ReplyReader::apply_events() {
     event.usage.output += earlier_usage_.output;
     event.usage.reasoning += earlier_usage_.reasoning;
     if (!half_pair_.escape.empty() || event.text.ends_with(broken_character)) mend_pair(event);
+    if (event.commentary && hides_commentary(expectation_)) event.part_kind = dialect::PartKind::reasoning;
+    if (event.kind == Kind::delta && event.part_kind == dialect::PartKind::call && !event.text.empty() &&
+        !has_body_) {
+      notice_restatement(event);
+    }
     reply_.apply(event);
-    if (event.kind == Kind::part_end || event.kind == Kind::finish) {
-      progressed_ = true;
-      steady_ = event.kind == Kind::finish;
-    } else if (event.kind == Kind::delta) {
-      // An empty delta only opens a part, except that a built-in tool shows its progress so.
-      const bool is_empty = event.text.empty() && event.name.empty() && event.signature.empty();
-      progressed_ = progressed_ || !is_empty || event.part_kind == dialect::PartKind::opaque;
-      if (event.part_kind != dialect::PartKind::text) {
-        steady_ = false;
-      } else if (!trim(event.text).empty()) {
-        steady_ = true;
-      }
+    note_progress(event);
+  }
+}
+
+void ReplyReader::note_progress(const dialect::Event& event) {
+  using Kind = dialect::Event::Kind;
+  if (event.kind == Kind::part_end || event.kind == Kind::finish) {
+    progressed_ = true;
+    // Choices can come one after another, and the next may begin by thinking.
+    steady_ = event.kind == Kind::finish && std::ssize(reply_.choices) >= expectation_.request->choices;
+  } else if (event.kind == Kind::delta) {
+    // An empty delta only opens a part, except that a built-in tool shows its progress so.
+    const bool is_empty = event.text.empty() && event.name.empty() && event.signature.empty();
+    progressed_ = progressed_ || !is_empty || event.part_kind == dialect::PartKind::opaque;
+    if (event.part_kind != dialect::PartKind::text || event.commentary || expectation_.may_call()) {
+      steady_ = false;
+    } else if (!steady_) {
+      steady_ = !trim(event.text).empty();
     }
   }
 }
 
-std::optional<Failure> ReplyReader::watch(const dialect::Event& event) {
-  // Arguments that come as one finished object are past looping.
-  if (event.kind != dialect::Event::Kind::delta || event.text.empty() || !expectation_.detect_loops ||
-      !is_generated(event.part_kind) || event.source.is_object()) {
-    return std::nullopt;
+bool ReplyReader::stream_may_be_at_fault(const Failure& failure) const {
+  if (!streaming() || ended_at_limit_) return false;
+  switch (failure.kind) {
+    case FailureKind::invalid_json:
+    case FailureKind::malformed_call:
+    case FailureKind::empty:
+      return true;
+    case FailureKind::schema_violation:
+      return reply_.rewritten;
+    case FailureKind::unavailable:  // junk, or an error that has no status
+      return failure.status == 0;
+    case FailureKind::unreachable:
+      return failure.detail == cut_short().detail;
+    default:
+      return false;
   }
-  auto found = std::ranges::find_if(
-      watches_, [&](const Watch& w) { return w.choice == event.choice && w.part == event.part; });
-  if (found == watches_.end()) {
-    if (event.choice >= reply_.choices.size() || event.part >= reply_.choices[event.choice].parts.size())
-      return std::nullopt;
-    // Few parts are written at a time, so the oldest detector has had its day.
-    if (watches_.size() >= 4 * reply_.choices.size()) watches_.erase(watches_.begin());
-    const LoopHints hints = expectation_.hints_for(reply_.choices[event.choice].parts[event.part]);
-    found = watches_.insert(watches_.end(), {event.choice, event.part, LoopDetector(hints)});
-  }
-  if (!found->detector.feed(event.text)) return std::nullopt;
-  return Failure{.kind = FailureKind::loop,
-                 .detail = "the output was cut off in a loop: " + found->detector.describe()};
 }
 
 std::optional<Failure> ReplyReader::finish() {
+  auto failure = read_rest();
+  if (!failure) normalize(reply_, expectation_);
+  return failure;
+}
+
+std::optional<Failure> ReplyReader::read_rest() {
   if (!frames_ && looks_like_sse(whole_)) {
     frames_ = make_sse_reader();
     frames_->feed(std::exchange(whole_, {}));
@@ -200,16 +245,26 @@ std::optional<Failure> ReplyReader::finish() {
 
 bool ReplyReader::finish_early() {
   // Choices can come one after another, so the end of one is not the end of all.
-  return frames_ && std::ssize(reply_.choices) >= expectation_.request->choices && !end_stream();
+  if (!frames_ || std::ssize(reply_.choices) < expectation_.request->choices || end_stream()) return false;
+  normalize(reply_, expectation_);
+  return true;
 }
 
 std::optional<Failure> ReplyReader::end_stream() {
+  if (ended_at_limit_) return std::nullopt;
   if (!decoder_->complete()) return cut_short();
-  if (!assembler_) return std::nullopt;
-  // Read again as the caller will get it, so that an amendment can be made in that body.
-  reply_ = {.origin = options_.dialect};
+  return assembler_ && !has_replaced_text_ ? read_assembled() : std::nullopt;
+}
+
+// Reads the reply again as the caller will get it, so that an amendment can be made in that body.
+std::optional<Failure> ReplyReader::read_assembled() {
+  dialect::Reply streamed = std::exchange(reply_, {.origin = options_.dialect});
   decoder_ = dialect::provider_dialect(options_.dialect).make_decoder();
-  return read_whole(std::exchange(assembler_, nullptr)->body());
+  auto failure = read_whole(std::exchange(assembler_, nullptr)->body());
+  if (!failure && streamed.rewritten && reply_.output_bytes < streamed.output_bytes / 2) {
+    reply_ = std::move(streamed);  // the last event lacked the output
+  }
+  return failure;
 }
 
 std::optional<Failure> ReplyReader::read_whole(std::string body) {
@@ -230,8 +285,8 @@ std::optional<Failure> ReplyReader::read_whole(std::string body) {
   events_.clear();
   events_.reserve(usual_events);
   auto failure = decoder_->read_body(*root, events_);
-  apply_events();
   has_body_ = true;
+  apply_events();
   return failure;
 }
 

@@ -24,21 +24,21 @@ void find_sites(std::span<const dialect::Event> events, std::string_view data, s
 }
 
 void Rewriter::add(const Amendment& amendment, std::size_t already_sent) {
-  pending_.push_back({&amendment, std::string_view(amendment.text).substr(already_sent)});
+  pending_.try_emplace({amendment.choice, amendment.part},
+                       Pending{&amendment, std::string_view(amendment.text).substr(already_sent)});
 }
 
 std::string Rewriter::rewrite(std::string_view data, std::span<const Site> sites) {
   std::string out;
   std::size_t copied = 0;
   for (const Site& site : sites) {
-    const auto found = std::ranges::find_if(pending_, [&](const Pending& pending) {
-      return pending.amendment->choice == site.choice && pending.amendment->part == site.part;
-    });
+    const auto found = pending_.find({site.choice, site.part});
     if (found == pending_.end() || site.offset < copied) continue;
-    if (site.holds == Site::Holds::signature && !found->amendment->drops_signature) continue;
+    Pending& pending = found->second;
+    if (site.holds == Site::Holds::signature && !pending.amendment->drops_signature) continue;
     std::string_view text;
-    if (site.holds == Site::Holds::piece) text = std::exchange(found->unsent, {});
-    if (site.holds == Site::Holds::whole) text = found->amendment->text;
+    if (site.holds == Site::Holds::piece) text = std::exchange(pending.unsent, {});
+    if (site.holds == Site::Holds::whole) text = pending.amendment->text;
     out += data.substr(copied, site.offset - copied);
     if (site.quoted) {
       json::append_quoted(out, text);

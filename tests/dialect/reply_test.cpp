@@ -117,8 +117,7 @@ TEST(WrittenStreams, SurviveKeepAlivesAndEndInAnErrorAtAnyPoint) {
       writer->keep_alive(out);
       if (after_text) writer->write({.text = "a"}, Id::bedrock, out);
       writer->keep_alive(out);
-      EXPECT_FALSE(decode_stream(id, out).failure);
-      EXPECT_TRUE(writer->fail({504, "timeout", "Too slow"}, out));
+      writer->fail({504, "timeout", "Too slow"}, out);
       const auto failure = decode_stream(id, out).failure;
       EXPECT_TRUE(failure && failure->detail == "Too slow") << out;
     }

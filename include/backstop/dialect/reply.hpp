@@ -77,6 +77,10 @@ struct Event {
   json::Value source;
   Finish finish = Finish::none;
   Usage usage;
+  bool commentary = false;  // of a delta or a part's end; see Part
+  bool incomplete = false;  // of a part's end; see Part
+  bool replaces = false;    // a delta whose text stands for all that its part had
+  bool irregular = false;   // the provider wrote it in a way that the dialect's SDKs would misread
 };
 
 struct Part {
@@ -86,6 +90,8 @@ struct Part {
   std::string name;
   std::string signature;
   bool ended = false;
+  bool commentary = false;  // what a model says while it works, as opposed to its answer
+  bool incomplete = false;  // the provider broke it off, and counts it as no part of the reply
 };
 
 struct Choice {
@@ -93,6 +99,9 @@ struct Choice {
   Finish finish = Finish::none;
   std::string native_finish;
   std::string continuation;
+  // The model meant to call a tool, and no call could be had.
+  enum class LostCall { none, announced, written_as_text };
+  LostCall lost_call = LostCall::none;
 };
 
 // The sum of a reply's events: all that inspection and translation need.

@@ -9,6 +9,7 @@
 #include "backstop/core/failure.hpp"
 #include "backstop/dialect/reply.hpp"
 #include "backstop/dialect/request.hpp"
+#include "backstop/dialect/restoration.hpp"
 #include "backstop/inspect/loop_detector.hpp"
 #include "backstop/schema/schema.hpp"
 
@@ -44,8 +45,12 @@ struct Expectation {
   std::optional<std::int64_t> checkpoint;
   // Output tokens at which Backstop itself ends a stream, because the provider was sent no limit.
   std::optional<std::int64_t> enforced_limit;
+  const dialect::Restoration* restoration = nullptr;  // where the target was sent other names or stops
 
   LoopHints hints_for(const dialect::Part& part) const;
+  // Which of the request's tools has this name: the caller's, or the one that the target was sent.
+  std::optional<std::size_t> tool_sent_as(std::string_view name) const;
+  bool may_call() const;  // a tool is on offer, and not forbidden
 };
 
 // A part as the caller should get it.

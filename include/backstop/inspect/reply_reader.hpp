@@ -1,10 +1,12 @@
 #pragma once
 
 #include <forward_list>
+#include <map>
 #include <span>
 
 #include "backstop/dialect/dialect.hpp"
 #include "backstop/inspect/inspect.hpp"
+#include "backstop/inspect/loop_watch.hpp"
 
 namespace backstop::inspect {
 
@@ -19,8 +21,8 @@ class FrameSink {
   ~FrameSink() = default;
 };
 
-// Turns the bytes of a provider's successful response, streamed or whole, into a Reply, and watches a stream
-// for loops as it comes.
+// Turns the bytes of a provider's successful response, streamed or whole, into a Reply in standard form, and
+// watches a stream for loops as it comes.
 class ReplyReader {
  public:
   struct Options {
@@ -44,7 +46,11 @@ class ReplyReader {
   bool streaming() const { return frames_ != nullptr; }
   bool progressed() { return std::exchange(progressed_, false); }  // since last asked
   // A model may think for long before output, between blocks and inside a call, but not in mid-sentence.
+  // Where it has tools, a silence after text may be a call that will come whole.
   bool expects_steady_output() const { return steady_; }
+  // Whether `failure`, of this reply, may come from how the server streams, so that the same call without
+  // streaming could be sound.
+  bool stream_may_be_at_fault(const Failure& failure) const;
 
   dialect::Reply& reply() { return reply_; }
   // The reply as one body, and its events; empty for a stream that was not assembled.
@@ -52,10 +58,10 @@ class ReplyReader {
   std::span<const dialect::Event> body_events() const { return events_; }
 
  private:
-  struct Watch {
-    std::size_t choice;
-    std::size_t part;
-    LoopDetector detector;
+  // The last piece of a call's arguments.
+  struct ArgumentPiece {
+    std::size_t size = 0;
+    bool restated = false;  // it began with all the pieces before it
   };
 
   // The high surrogate that ended the last delta.
@@ -71,7 +77,11 @@ class ReplyReader {
   std::optional<Failure> end_stream();
   void mend_pair(dialect::Event& event);
   void apply_events();
-  std::optional<Failure> watch(const dialect::Event& event);
+  void notice_restatement(dialect::Event& event);
+  void note_progress(const dialect::Event& event);
+  void end_at_limit();
+  std::optional<Failure> read_assembled();
+  std::optional<Failure> read_rest();
 
   Options options_;
   const Expectation& expectation_;
@@ -90,7 +100,10 @@ class ReplyReader {
   std::size_t earlier_parts_ = 0;  // from the responses that this one continues
   dialect::Usage earlier_usage_;
 
-  std::vector<Watch> watches_;
+  std::map<std::pair<std::size_t, std::size_t>, ArgumentPiece> argument_pieces_;  // by choice and part
+  LoopWatch loops_;
+  bool has_replaced_text_ = false;  // which an assembler would have joined
+  bool ended_at_limit_ = false;
   bool progressed_ = false;
   bool steady_ = false;
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <span>
 
 #include "backstop/inspect/inspect.hpp"
@@ -33,7 +34,7 @@ class Rewriter {
     const Amendment* amendment;
     std::string_view unsent;
   };
-  std::vector<Pending> pending_;
+  std::map<std::pair<std::size_t, std::size_t>, Pending> pending_;  // by choice and part
 };
 
 }  // namespace backstop::inspect

@@ -14,7 +14,14 @@ class MessageAssembler final : public Assembler {
     if (type == "content_block_delta") {
       if (const auto block = blocks_.find(index); block != blocks_.end()) block->second.add(data["delta"]);
     } else if (type == "content_block_start") {
-      blocks_.insert_or_assign(index, StreamedBlock(data["content_block"]));
+      const json::Value block = data["content_block"];
+      blocks_.insert_or_assign(index, StreamedBlock(block));
+      if (block["type"].str() == "fallback") message_["model"].overlay(block["to"]["model"]);
+      if (Tree* broken_off = message_.find("incomplete_content")) broken_off->assign("[]");
+    } else if (type == "content_block_stop" && data["incomplete"].is_true()) {
+      if (const auto block = blocks_.extract(index)) {
+        message_["incomplete_content"].assign(concat({"[", block.mapped().text_as_incomplete(), "]"}));
+      }
     } else if (type == "message_start" && data["message"].is_object()) {
       message_.overlay(data["message"]);
       for (const json::Value block : data["message"]["content"]) opening_blocks_.emplace_back(block.raw());

@@ -37,15 +37,22 @@ class MessageDecoder final : public BasicDecoder {
     if (type == "content_block_delta" || type == "content_block_stop") {
       const auto block = blocks_.find(index);
       if (block == blocks_.end()) return junk("goes on with a block that it never began");
-      type == "content_block_delta" ? read_delta(data["delta"], block->second) : end_block(block->second);
+      if (type == "content_block_delta") {
+        read_delta(data["delta"], block->second);
+      } else if (data["incomplete"].is_true()) {
+        break_off(block->second);
+        blocks_.erase(block);  // a fallback model's first block takes its index
+      } else {
+        end_block(block->second);
+      }
     } else if (type == "content_block_start") {
       if (blocks_.contains(index)) return junk("begins a block twice");
       blocks_.emplace(index, begin_block(data["content_block"], false));
     } else if (type == "message_start") {
       read_message(data["message"]);
     } else if (type == "message_delta") {
-      read_usage(data["usage"]);
       read_stop_reason(data["delta"]["stop_reason"]);
+      read_usage(data["usage"]);
     } else if (type == "message_stop") {
       return stop();
     }
@@ -54,12 +61,12 @@ class MessageDecoder final : public BasicDecoder {
 
   void read_message(json::Value message) {
     emit_start(message["id"].str(), message["model"].str());
-    read_usage(message["usage"]);
     for (const json::Value content : message["content"]) {
       OpenBlock block = begin_block(content, true);
       end_block(block);
     }
     read_stop_reason(message["stop_reason"]);
+    read_usage(message["usage"]);
   }
 
   std::optional<Failure> stop() {
@@ -74,7 +81,7 @@ class MessageDecoder final : public BasicDecoder {
     const std::string_view type = content["type"].str();
     OpenBlock block{tally_.parts++, look_up(block_kinds, type, PartKind::opaque)};
     if (block.kind == PartKind::call) {
-      tally_.has_calls = true;
+      ++calls_;
       // In a stream, an empty input only stands in for the deltas to come.
       const json::Value input = whole || content["input"].size() > 0 ? content["input"] : json::Value();
       Event& event = emit_delta(block.part, block.kind, input);
@@ -84,6 +91,7 @@ class MessageDecoder final : public BasicDecoder {
         event.text = input[unparsed_arguments].str();
       event.id = content["id"].str();
       event.name = content["name"].str();
+      event.irregular = event.id.empty() || input.is_string();
     } else if (block.kind == PartKind::opaque) {
       Event& event = emit_delta(block.part, block.kind);
       if (whole) event.text = one_line(content);
@@ -126,9 +134,19 @@ class MessageDecoder final : public BasicDecoder {
     emit_part_end(block.part, block.kind);
   }
 
+  void break_off(const OpenBlock& block) {
+    if (block.kind == PartKind::call) --calls_;
+    emit_part_end(block.part, block.kind).incomplete = true;
+  }
+
   void read_stop_reason(json::Value reason) {
     if (reason.str().empty()) return;
-    emit_finish(tally_, look_up(stop_reasons, reason.str(), Finish::unknown), reason);
+    tally_.has_calls = calls_ > 0;
+    const Finish standard = look_up(stop_reasons, reason.str(), Finish::unknown);
+    const Finish finish = standard == Finish::unknown ? finish_in_any_words(reason.str()) : standard;
+    Event& event = emit_finish(tally_, finish, reason);
+    // Agents run their tools only on `tool_use`.
+    event.irregular = event.finish != standard;
   }
 
   // message_delta repeats only the counts that have changed.
@@ -140,16 +158,20 @@ class MessageDecoder final : public BasicDecoder {
     update(uncached_, usage["input_tokens"]);
     update(usage_.cached, usage["cache_read_input_tokens"]);
     update(usage_.cache_written, usage["cache_creation_input_tokens"]);
+    update(usage_.cache_written_1h, usage["cache_creation"]["ephemeral_1h_input_tokens"]);
     update(usage_.output, usage["output_tokens"]);
     update(usage_.reasoning, usage["output_tokens_details"]["thinking_tokens"]);
     usage_.input = uncached_ + usage_.cached + usage_.cache_written;
-    emit_usage(usage_);
+    // The count of output in message_start is only a first token or two.
+    emit_usage(usage_).output_reported =
+        tally_.finished && usage["output_tokens"] && usage_.input + usage_.output > 0;
   }
 
   ChoiceTally tally_;
   std::map<std::int64_t, OpenBlock> blocks_;
   Usage usage_;
   std::int64_t uncached_ = 0;
+  std::size_t calls_ = 0;
   bool stopped_ = false;
 };
 

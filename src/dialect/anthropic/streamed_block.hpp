@@ -11,7 +11,7 @@ namespace backstop::dialect::anthropic {
 // A content block, put together from its start and its deltas.
 class StreamedBlock {
  public:
-  explicit StreamedBlock(json::Value start) {
+  explicit StreamedBlock(json::Value start) : type_(start["type"].str()) {
     block_.assign("{}");
     for (const json::Value member : start) block_[member.key()].assign(member.raw());
   }
@@ -41,7 +41,22 @@ class StreamedBlock {
     return block_.text();
   }
 
+  // As an item of `incomplete_content`.
+  std::string text_as_incomplete() {
+    block_["type"].assign(json::quote("incomplete_" + type_));
+    block_.erase("signature");
+    if (const Tree* id = block_.find("id")) {
+      const std::string call_id = id->text();
+      block_.erase("id");
+      block_.erase("input");
+      block_["tool_use_id"].assign(call_id);
+      block_["partial_json"].assign(json::quote(std::exchange(input_, {})));
+    }
+    return text();
+  }
+
  private:
+  std::string type_;
   Tree block_;
   std::string input_;
   std::string citations_;

@@ -30,13 +30,13 @@ class ConverseDecoder final : public BasicDecoder {
   std::optional<Failure> decode_body(json::Value body) override {
     const json::Value content = body["output"]["message"]["content"];
     if (content.size() == 0 && !body["stopReason"]) return junk("has no message");
-    read_usage(body["usage"]);
     for (const json::Value block : content) {
       const OpenBlock open{tally_.parts++, kind_of_block(block)};
       read_block(block, open);
       emit_part_end(open.part, open.kind);
     }
     finish(body["stopReason"]);
+    read_usage(body["usage"]);
     emit(Event::Kind::end);
     return std::nullopt;
   }
@@ -96,10 +96,15 @@ class ConverseDecoder final : public BasicDecoder {
 
   void read_usage(json::Value usage) {
     if (!usage.is_object()) return;
-    const std::int64_t read = count_of(usage["cacheReadInputTokens"]);
-    const std::int64_t written = count_of(usage["cacheWriteInputTokens"]);
-    emit_usage(
-        {count_of(usage["inputTokens"]) + read + written, count_of(usage["outputTokens"]), read, written});
+    Usage counts{.input = count_of(usage["inputTokens"]),
+                 .output = count_of(usage["outputTokens"]),
+                 .cached = count_of(usage["cacheReadInputTokens"]),
+                 .cache_written = count_of(usage["cacheWriteInputTokens"])};
+    counts.input += counts.cached + counts.cache_written;
+    for (const json::Value written : usage["cacheDetails"]) {
+      if (written["ttl"].str() == "1h") counts.cache_written_1h = count_of(written["inputTokens"]);
+    }
+    emit_usage(counts);
   }
 
   ChoiceTally tally_;

@@ -18,8 +18,12 @@ std::int64_t count_of(json::Value number);
 std::optional<std::size_t> choice_index(json::Value index, std::size_t otherwise);
 
 // An error object that came inside a 200. `carrier` is the body or the frame.
-Failure failure_inside(json::Value carrier);
+Failure failure_inside(json::Value carrier, bool after_output);
 Failure junk(std::string_view what);
+
+// What a finish reason means that is not of the dialect's own. Hosts pass on their engine's word, or that of
+// the provider behind them.
+Finish finish_in_any_words(std::string_view reason);
 
 // What the parts of a choice say about how it ends, whatever word the provider uses.
 struct ChoiceTally {
@@ -45,9 +49,12 @@ class BasicDecoder : public Decoder {
   void emit_start(std::string_view id, std::string_view model);  // only the first time
   // The text is that of `source`, if it is a string.
   Event& emit_delta(std::size_t part, PartKind kind, json::Value source = {}, std::size_t choice = 0);
-  void emit_part_end(std::size_t part, PartKind kind, std::size_t choice = 0);
+  Event& emit_part_end(std::size_t part, PartKind kind, std::size_t choice = 0);
   Event& emit_finish(ChoiceTally& tally, Finish finish, json::Value reason, std::size_t choice = 0);
-  void emit_usage(const Usage& usage) { emit(Event::Kind::usage).usage = usage; }
+  // It follows the deltas that it counts. Some hosts send zeros, which are no report.
+  Usage& emit_usage(const Usage& usage);
+  void mark_irregular() { events_->back().irregular = true; }  // the last event
+  Failure reported_failure(json::Value carrier) const { return failure_inside(carrier, has_output_); }
 
   // Each view lasts until the next read.
   std::string_view keep(std::string text) { return kept_.emplace_front(std::move(text)); }
@@ -57,6 +64,7 @@ class BasicDecoder : public Decoder {
   std::vector<Event>* events_ = nullptr;
   std::forward_list<std::string> kept_;
   bool started_ = false;
+  bool has_output_ = false;
 };
 
 }  // namespace backstop::dialect

@@ -1,3 +1,5 @@
+#include <map>
+
 #include "dialect/common/decoding.hpp"
 #include "dialect/common/tree.hpp"
 #include "dialect/gemini/dialect.hpp"
@@ -34,6 +36,7 @@ class GeminiAssembler final : public Assembler {
   struct State {
     enum class Last { other, text, thought } last = Last::other;
     PartialCall partial;
+    std::map<std::string, std::string, std::less<>> source_lists;  // the items of each so far, as JSON
   };
 
   static void add_candidate(json::Value candidate, Tree& sum, State& state) {
@@ -48,8 +51,32 @@ class GeminiAssembler final : public Assembler {
       } else if (member.key() == "citationMetadata" || member.key() == "logprobsResult") {
         // Each chunk has only its own share of these.
         for (const json::Value list : member) sum[member.key()][list.key()].extend(list);
+      } else if (member.key() == "groundingMetadata" || member.key() == "urlContextMetadata") {
+        add_sources(member, sum[member.key()], state);
       } else {
         sum[member.key()].overlay(member);
+      }
+    }
+  }
+
+  // A chunk lists only the sources that are new, and its indexes count those before. Older models say the
+  // whole list again, so one that begins with all that is known takes its place.
+  static void add_sources(json::Value metadata, Tree& sum, State& state) {
+    if (sum.is_unset()) sum.assign(metadata.is_object() ? "{}" : "null");
+    for (const json::Value list : metadata.is_object() ? metadata : json::Value()) {
+      if (!list.is_array()) {
+        sum[list.key()].overlay(list);
+        continue;
+      }
+      std::string items;
+      for (const json::Value item : list) items.append(items.empty() ? "" : ",").append(item.raw());
+      std::string& known = state.source_lists[std::string(list.key())];
+      if (items.starts_with(known)) {
+        sum[list.key()].assign(list.raw());
+        known = std::move(items);
+      } else if (!items.empty()) {
+        sum[list.key()].extend(list);
+        known.append(",").append(items);
       }
     }
   }
@@ -80,7 +107,11 @@ class GeminiAssembler final : public Assembler {
       Tree& target = joins || last_is_blank ? *last : sum.add_item();
       if (part.size() == 0 || !part.is_object()) target.assign(part.raw());
       for (const json::Value member : part.is_object() ? part : json::Value()) {
-        member.key() == "text" ? target["text"].extend(member) : target[member.key()].assign(member.raw());
+        if (member.key() == "text") {
+          target["text"].extend(member);
+        } else {
+          target[member.key()].assign(member.raw());
+        }
       }
       state.last = kind;
     }

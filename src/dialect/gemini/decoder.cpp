@@ -50,9 +50,6 @@ class GeminiDecoder final : public BasicDecoder {
 
   std::optional<Failure> read_chunk(json::Value data, bool whole) {
     if (choices_.empty()) emit_start(data["responseId"].str(), data["modelVersion"].str());
-    // Vertex repeats the object without its counts until the last chunk.
-    if (const Usage usage = usage_of(data["usageMetadata"]); usage.input + usage.output > 0)
-      emit_usage(usage);
     std::size_t place = 0;
     for (const json::Value candidate : data["candidates"]) {
       const auto index = choice_index(whole ? json::Value() : candidate["index"], place++);
@@ -65,6 +62,9 @@ class GeminiDecoder final : public BasicDecoder {
       if (choices_.empty()) choices_.emplace_back();
       emit_finish(choices_.front(), Finish::refusal, {}).text = reason.str();
     }
+    // Vertex repeats the object without its counts until the last chunk.
+    if (const Usage usage = usage_of(data["usageMetadata"]); usage.input + usage.output > 0)
+      emit_usage(usage);
     return std::nullopt;
   }
 

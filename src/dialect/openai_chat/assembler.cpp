@@ -23,6 +23,16 @@ void accumulate(Tree& sum, json::Value piece) {
   }
 }
 
+// Azure judges each stretch of a stream by itself, and a clean one does not undo what was found before it.
+void add_filter_results(Tree& sum, json::Value results) {
+  if (sum.is_unset()) sum.assign("{}");
+  for (const json::Value category : results) {
+    const bool is_finding = category["filtered"].is_true() || category["detected"].is_true() ||
+                            !is_one_of(category["severity"].str(), {"", "safe"});
+    if (is_finding || sum.find(category.key()) == nullptr) sum[category.key()].overlay(category);
+  }
+}
+
 class ChatAssembler final : public Assembler {
  public:
   void add(const Frame& /*frame*/, json::Value data) override {
@@ -35,7 +45,7 @@ class ChatAssembler final : public Assembler {
       } else if (!is_one_of(member.key(), {"obfuscation", "p"})) {  // padding
         // Azure's filter chunks have an empty id and model, and are created at 0.
         Tree& known = root_[member.key()];
-        if (known.is_unset() || !is_one_of(member.raw(), {"\"\"", "0"})) known.overlay(member);
+        if (known.is_unset() || !is_one_of(member.raw(), {"\"\"", "0", "[]"})) known.overlay(member);
       }
     }
   }
@@ -72,6 +82,8 @@ class ChatAssembler final : public Assembler {
         for (const json::Value piece : member) add_piece(state, message, piece);
       } else if (member.key() == "logprobs" || member.key() == "token_ids") {
         accumulate(state.choice[member.key()], member);
+      } else if (member.key() == "content_filter_results" && member.is_object()) {
+        add_filter_results(state.choice[member.key()], member);
       } else if (member.key() != "finish_reason" || !member.str().empty()) {
         state.choice[member.key()].overlay(member);
       }
@@ -81,8 +93,11 @@ class ChatAssembler final : public Assembler {
   static void add_piece(State& state, Tree& message, json::Value piece) {
     if (piece.key() == "tool_calls") {
       for (const json::Value call : piece) {
-        Tree& sum = message["tool_calls"].item(state.slots.slot_of(call));
+        const std::size_t slot = state.slots.slot_of(call).number;
+        Tree& sum = message["tool_calls"].item(slot);
         accumulate(sum, call);
+        if (call["function"]["name"]) sum["function"]["name"].assign(json::quote(state.slots.name(slot)));
+        if (sum.find("type") == nullptr && call["function"]) sum["type"].assign("\"function\"");
         sum.erase("index");
       }
     } else if (piece.key() == "content" && piece.is_array()) {

@@ -12,27 +12,15 @@ constexpr Named<Finish> finish_reasons[] = {
     {"length", Finish::length},
     {"content_filter", Finish::filtered},
     {"function_call", Finish::tool_calls},
-    {"eos", Finish::stop},
-    {"eos_token", Finish::stop},
-    {"end_turn", Finish::stop},
-    {"stop_sequence", Finish::stop},
-    {"max_tokens", Finish::length},
-    {"model_length", Finish::context_full},
-    {"refusal", Finish::refusal},
-    {"repetition", Finish::repetition},
-    {"malformed_function_call", Finish::malformed_call},
-    {"error", Finish::error},
-    {"abort", Finish::error},
-    {"aborted", Finish::error},
-    {"insufficient_system_resource", Finish::error},
 };
 
 Usage usage_of(json::Value usage) {
   const json::Value input_details = usage["prompt_tokens_details"];
   Usage result{.input = count_of(usage["prompt_tokens"]),
                .output = count_of(usage["completion_tokens"]),
-               .cached = std::max(count_of(input_details["cached_tokens"]),
-                                  count_of(usage["prompt_cache_hit_tokens"])),
+               .cached = std::max({count_of(input_details["cached_tokens"]),
+                                   count_of(usage["prompt_cache_hit_tokens"]),
+                                   count_of(usage["cached_tokens"]), count_of(usage["num_cached_tokens"])}),
                .cache_written = count_of(input_details["cache_write_tokens"]),
                .reasoning = count_of(usage["completion_tokens_details"]["reasoning_tokens"])};
   // xAI counts reasoning beside the completion, not in it.
@@ -60,7 +48,11 @@ class ChatDecoder final : public BasicDecoder {
   std::optional<Failure> decode_body(json::Value body) override {
     if (!body["choices"].at(0).is_object()) return junk("has no choices");
     if (auto failure = read_chunk(body, true)) return failure;
-    return finish_all();
+    // Ollama gives up on a repetition this way, and counts no tokens. Whether the rest is whole is for
+    // inspection to say.
+    const bool is_counted = count_of(body["usage"]["completion_tokens"]) > 0;
+    const bool is_blank = body["choices"].at(0)["finish_reason"].is_string();
+    return finish_all(is_counted && is_blank ? Finish::stop : Finish::none);
   }
 
   std::optional<Failure> decode_frame(std::string_view /*name*/, json::Value data) override {
@@ -68,13 +60,14 @@ class ChatDecoder final : public BasicDecoder {
   }
 
   std::optional<Failure> decode_done() override {
-    return choices_.empty() ? junk("has no choices") : finish_all();
+    return choices_.empty() ? junk("has no choices") : finish_all(Finish::stop);
   }
 
   // Some servers never give a finish reason.
-  std::optional<Failure> finish_all() {
+  std::optional<Failure> finish_all(Finish finish) {
     for (State& choice : choices_) {
-      if (!choice.finished) emit_finish(choice, Finish::stop, {}, choice.index);
+      if (choice.finished) continue;
+      emit_finish(choice, choice.has_refusal ? Finish::refusal : finish, {}, choice.index).irregular = true;
     }
     emit(Event::Kind::end);
     return std::nullopt;
@@ -85,8 +78,6 @@ class ChatDecoder final : public BasicDecoder {
     // Azure opens with a chunk that has neither choices nor an id.
     if (choices_.empty() && choices.size() > 0) emit_start(chunk["id"].str(), chunk["model"].str());
     json::Value usage = chunk["usage"];
-    if (!usage) usage = chunk["x_groq"]["usage"];
-    if (usage.is_object()) emit_usage(usage_of(usage));
     std::size_t place = 0;
     for (const json::Value choice : choices) {
       // In a whole reply each item is a choice of its own, also where a server numbers them all 0.
@@ -94,22 +85,41 @@ class ChatDecoder final : public BasicDecoder {
       if (!index) return junk("has a choice with an impossible index");
       while (choices_.size() <= *index) choices_.push_back({.index = choices_.size()});
       State& state = choices_[*index];
-      if (choice["error"].size() > 0) return failure_inside(choice);
-      json::Value message = choice[whole ? "message" : "delta"];
-      if (!message && state.parts == 0) message = choice["message"];
-      const json::Value reason = choice["finish_reason"];
-      if (whole && !message.is_object() && reason.str().empty())
-        return junk("has a choice without a message");
-      read_message(message, state, whole);
-      if (!reason.str().empty()) emit_finish(state, finish_of(choice), reason, state.index);
+      if (auto failure = read_choice(choice, state, whole)) return failure;
+      if (!usage && state.finished) usage = choice["usage"];  // Moonshot
     }
+    if (!usage && (choices.size() == 0 || complete())) usage = chunk["x_groq"]["usage"];
+    if (usage.is_object()) emit_usage(usage_of(usage));
     return std::nullopt;
   }
 
-  static Finish finish_of(json::Value choice) {
+  std::optional<Failure> read_choice(json::Value choice, State& state, bool whole) {
+    json::Value delta;
+    json::Value message;
+    json::Value reason;
+    for (const json::Value member : choice) {
+      const std::string_view key = member.key();
+      if (key == "delta") delta = member;
+      if (key == "message") message = member;
+      if (key == "finish_reason") reason = member;
+      if (key == "error" && member.size() > 0) return reported_failure(choice);
+    }
+    if (whole && !message.is_object() && reason.str().empty()) return junk("has a choice without a message");
+    read_message(whole ? message : delta, state, whole);
+    if (!whole && message && state.parts == 0) {
+      read_message(message, state, true);
+      if (state.parts > 0) mark_irregular();
+    }
+    if (!reason.str().empty()) read_finish(choice, reason, state);
+    return std::nullopt;
+  }
+
+  void read_finish(json::Value choice, json::Value reason, State& state) {
+    const Finish standard = look_up(finish_reasons, reason.str(), Finish::unknown);
+    Finish finish = standard == Finish::unknown ? finish_in_any_words(reason.str()) : standard;
     // OpenRouter passes this off as an error or a stop.
-    if (choice["native_finish_reason"].str() == "MALFORMED_FUNCTION_CALL") return Finish::malformed_call;
-    return look_up(finish_reasons, to_lower(choice["finish_reason"].str()), Finish::unknown);
+    if (choice["native_finish_reason"].str() == "MALFORMED_FUNCTION_CALL") finish = Finish::malformed_call;
+    emit_finish(state, finish, reason, state.index).irregular = standard == Finish::unknown;
   }
 
   void read_message(json::Value message, State& state, bool whole) {
@@ -152,11 +162,22 @@ class ChatDecoder final : public BasicDecoder {
       add_opaque(state, concat({"{\"tool_calls\":[", one_line(call), "]}"}));
       return;
     }
-    const std::size_t slot = whole ? state.call_parts.size() : state.slots.slot_of(call);
+    const auto [slot, is_new] =
+        whole ? CallSlots::Slot{state.call_parts.size(), true} : state.slots.slot_of(call);
     while (slot >= state.call_parts.size()) state.call_parts.push_back(state.parts++);
     Event& event = add_call(state, state.call_parts[slot], call["function"]);
     event.id = call["id"].str();
     event.signature = call["extra_content"]["google"]["thought_signature"].str();
+    if (whole) {
+      event.irregular = event.irregular || event.id.empty();
+      return;
+    }
+    // SDKs join pieces by their index, some of them the id and the name too.
+    const bool has_standard_head = is_new ? !event.id.empty() && !event.name.empty() && call["type"]
+                                          : event.id.empty() && event.name.empty();
+    if (!has_standard_head || call["index"].integer() != static_cast<std::int64_t>(slot))
+      event.irregular = true;
+    if (!event.name.empty()) event.name = keep(state.slots.name(slot));
   }
 
   void add_text(State& state, std::optional<std::size_t>& part, PartKind kind, json::Value text) {
@@ -169,7 +190,8 @@ class ChatDecoder final : public BasicDecoder {
     state.has_calls = true;
     const json::Value arguments = function["arguments"];
     Event& event = emit_delta(part, PartKind::call, arguments ? arguments : json::Value(), state.index);
-    if (arguments && !arguments.is_string()) event.text = one_line(arguments);
+    event.irregular = arguments && !arguments.is_string();
+    if (event.irregular) event.text = one_line(arguments);
     event.name = function["name"].str();
     return event;
   }

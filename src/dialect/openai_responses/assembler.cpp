@@ -5,7 +5,7 @@
 namespace backstop::dialect::openai_responses {
 namespace {
 
-// The last event holds the whole response, though some servers leave its output empty.
+// The last event holds the whole response, though some servers leave out some or all of its output.
 class ResponseAssembler final : public Assembler {
  public:
   void add(const Frame& frame, json::Value data) override {
@@ -13,9 +13,11 @@ class ResponseAssembler final : public Assembler {
     const json::Value response = data["response"];
     if (type == "response.output_item.done" && data["item"]) {
       items_.append(items_.empty() ? "" : ",").append(data["item"].raw());
+      ++item_count_;
     } else if (ends_stream(type) && response.is_object()) {
       json::Splice splice;
-      if (response["output"].size() == 0) splice.set(response, "output", concat({"[", items_, "]"}));
+      if (response["output"].size() < item_count_ || !response["output"])
+        splice.set(response, "output", concat({"[", items_, "]"}));
       body_ = splice.apply(response);
     }
   }
@@ -24,6 +26,7 @@ class ResponseAssembler final : public Assembler {
 
  private:
   std::string items_;
+  std::size_t item_count_ = 0;
   std::string body_ = "{}";
 };
 

@@ -1,0 +1,204 @@
+#include "inspect/normalize.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <ranges>
+#include <set>
+
+#include "backstop/core/text.hpp"
+#include "inspect/markup_reader.hpp"
+
+namespace backstop::inspect {
+namespace {
+
+using dialect::Finish;
+using dialect::Part;
+using dialect::PartKind;
+
+// Whether reasoning is addressed to the model itself, as an answer would not be.
+bool is_deliberation(std::string_view reasoning) {
+  constexpr std::size_t characters_read = 200;
+  const std::string ends = to_lower(first_characters(reasoning, characters_read)) + " " +
+                           to_lower(last_characters(reasoning, characters_read));
+  const auto says = [&](std::string_view words) { return contains(ends, words); };
+  const auto phrases = {"the user", "user asks", "user wants", "i need to",        "we need to", "i should",
+                        "let me ",  "wait,",     "hmm",        "thinking process", "用户"};
+  return std::ranges::any_of(phrases, says) && !says("let me know");
+}
+
+std::string identity_of(const Part& call) {
+  std::string identity = call.name + call.text;
+  std::erase_if(identity, [](unsigned char each) { return std::isspace(each) != 0; });
+  return identity;
+}
+
+class Normalizer {
+ public:
+  Normalizer(dialect::Reply& reply, dialect::Choice& choice, const Expectation& expectation)
+      : reply_(reply), choice_(choice), expected_(expectation), request_(*expectation.request) {}
+
+  void run() {
+    if (choice_.finish == Finish::none && is_evidently_whole()) choice_.finish = Finish::stop;
+    if (choice_.finish == Finish::length && had_no_room()) choice_.finish = Finish::context_full;
+    if (choice_.finish == Finish::paused) return;
+    if (!request_.tools.empty()) take_calls_from_text();
+    if (normalize_calls(choice_, request_)) reply_.rewritten = true;
+    if (!has_ended_well()) return;
+    take_answer_from_reasoning();
+    if (expected_.translated && !request_.stream) set_commentary_aside();
+    settle_finish();
+  }
+
+ private:
+  bool has_ended_well() const {
+    return choice_.finish == Finish::stop || choice_.finish == Finish::tool_calls;
+  }
+
+  bool has(PartKind kind) const {
+    return std::ranges::any_of(choice_.parts, [kind](const Part& part) {
+      return part.kind == kind && !part.incomplete && (kind != PartKind::text || !trim(part.text).empty());
+    });
+  }
+
+  bool has_only_reasoning() const {
+    return has(PartKind::reasoning) && std::ranges::all_of(choice_.parts, [](const Part& part) {
+             return part.kind == PartKind::reasoning ||
+                    (part.kind == PartKind::text && trim(part.text).empty());
+           });
+  }
+
+  Part& last_reasoning() {
+    return *std::ranges::find(std::views::reverse(choice_.parts), PartKind::reasoning, &Part::kind);
+  }
+
+  // A server that never gives a finish reason must not fail every call. JSON shows whether it is whole; text
+  // is taken if the server counted its tokens and it ends a sentence.
+  bool is_evidently_whole() const {
+    if (choice_.parts.empty()) return false;
+    const std::string_view text = trim(choice_.parts.back().text);
+    if (text.empty()) return false;
+    if (choice_.parts.back().kind == PartKind::call || request_.format != dialect::Format::text) {
+      return text.ends_with('}') || text.ends_with(']');
+    }
+    return reply_.usage.output > 0 && contains(".!?。", last_characters(text, 1));
+  }
+
+  // Some hosts cut a prompt down to the whole window, and then stop at once.
+  bool had_no_room() const {
+    constexpr std::int64_t smallest_window = 2000;
+    return reply_.origin == dialect::Id::openai_chat && choice_.parts.empty() && reply_.usage.output == 0 &&
+           reply_.usage.input > smallest_window && request_.max_tokens.value_or(smallest_window) > 1;
+  }
+
+  void take_calls_from_text() {
+    std::vector<Part> calls;
+    for (Part& part : choice_.parts) {
+      if (part.kind != PartKind::text || part.incomplete || is_json_answer(part)) continue;
+      auto found = find_calls_in(part.text, expected_);
+      if (!found) continue;
+      if (found->calls.empty() || !has_ended_well() || !expected_.may_call()) {
+        choice_.lost_call = dialect::Choice::LostCall::written_as_text;
+        return;
+      }
+      part.text.resize(found->start);
+      if (!request_.stream) part.text.resize(part.text.find_last_not_of(" \r\n") + 1);
+      std::ranges::move(found->calls, std::back_inserter(calls));
+    }
+    // A model that never closes its reasoning makes its call inside it.
+    if (calls.empty() && has_ended_well() && expected_.may_call() && has_only_reasoning()) {
+      if (auto found = find_calls_in(last_reasoning().text, expected_)) calls = std::move(found->calls);
+    }
+    if (!calls.empty()) add_calls(std::move(calls));
+  }
+
+  bool is_json_answer(const Part& part) const {
+    const std::string_view text = trim(part.text);
+    return request_.format != dialect::Format::text &&
+           (text.starts_with('{') || text.starts_with("```json") ||
+            (text.starts_with('[') && !text.starts_with("[TOOL")));
+  }
+
+  // A server can parse a call and pass its markup on as well.
+  void add_calls(std::vector<Part> calls) {
+    std::set<std::string> made;
+    for (const Part& part : choice_.parts) {
+      if (part.kind == PartKind::call) made.insert(identity_of(part));
+    }
+    for (Part& call : calls) {
+      if (expected_.restoration != nullptr) expected_.restoration->restore_call(call);
+      if (!made.contains(identity_of(call))) choice_.parts.push_back(std::move(call));
+    }
+    reply_.rewritten = true;
+  }
+
+  // A server that waits for the end of the reasoning, where the model writes none, files the answer under it.
+  void take_answer_from_reasoning() {
+    if (!has_only_reasoning()) return;
+    Part& reasoning = last_reasoning();
+    if (!reasoning.signature.empty() || reasoning.commentary || reasoning.incomplete) return;
+    constexpr std::string_view end_of_thought = "</think>";
+    const std::size_t end = reasoning.text.rfind(end_of_thought);
+    const bool is_marked = end != std::string::npos;
+    const std::string answer(
+        trim(std::string_view(reasoning.text).substr(is_marked ? end + end_of_thought.size() : 0)));
+    if (request_.format != dialect::Format::text) {
+      if (!answer.starts_with('{') && !answer.starts_with('[') && !answer.starts_with("```")) return;
+    } else if (reply_.origin != dialect::Id::openai_chat || answer.empty() ||
+               (!is_marked && (request_.has_stop || is_deliberation(answer)))) {
+      return;  // the other dialects give summaries of reasoning, which are never answers
+    }
+    if (request_.stream || is_marked) {
+      choice_.parts.push_back({.text = answer});
+    } else {
+      reasoning = {.text = answer};
+    }
+    reply_.rewritten = true;
+  }
+
+  void set_commentary_aside() {
+    const auto is_answer = [](const Part& part) { return part.kind == PartKind::text && !part.commentary; };
+    if (std::ranges::none_of(choice_.parts, is_answer)) return;
+    for (Part& part : choice_.parts) {
+      if (part.commentary && part.kind == PartKind::text) part.kind = PartKind::reasoning;
+    }
+  }
+
+  void settle_finish() {
+    if (has(PartKind::call)) {
+      choice_.finish = Finish::tool_calls;
+    } else if (choice_.finish == Finish::tool_calls && !has(PartKind::opaque)) {
+      if (expected_.may_call() && choice_.lost_call == dialect::Choice::LostCall::none) {
+        choice_.lost_call = dialect::Choice::LostCall::announced;
+      }
+      choice_.finish = Finish::stop;
+      choice_.native_finish.clear();
+      reply_.rewritten = true;
+    }
+  }
+
+  dialect::Reply& reply_;
+  dialect::Choice& choice_;
+  const Expectation& expected_;
+  const dialect::RequestView& request_;
+};
+
+// A relayed stream tells its SDK which parts to drop; one that is written anew must leave them out. Text that
+// the reply ends with is all that there is of the answer, so it stays.
+void drop_incomplete_parts(dialect::Choice& choice, bool may_be_relayed) {
+  if (!choice.parts.empty() && choice.parts.back().kind == PartKind::text)
+    choice.parts.back().incomplete = false;
+  std::erase_if(choice.parts, [&](const Part& part) {
+    return part.incomplete && (!may_be_relayed || part.kind == PartKind::call);
+  });
+}
+
+}  // namespace
+
+void normalize(dialect::Reply& reply, const Expectation& expectation) {
+  if (expectation.restoration != nullptr && expectation.restoration->apply(reply)) reply.rewritten = true;
+  for (dialect::Choice& choice : reply.choices) Normalizer(reply, choice, expectation).run();
+  if (!reply.rewritten && !expectation.translated) return;
+  for (dialect::Choice& choice : reply.choices) drop_incomplete_parts(choice, expectation.request->stream);
+}
+
+}  // namespace backstop::inspect
