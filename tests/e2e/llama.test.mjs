@@ -1,9 +1,8 @@
 // Against a real server: llama.cpp with a tiny model of random weights. scripts/test-llama sets it up.
 import assert from "node:assert/strict";
-import { spawn } from "node:child_process";
-import { once } from "node:events";
 import { after, before, describe, it } from "node:test";
 import { z } from "zod";
+import { llamaHome, startLlama } from "./model/server.mjs";
 import {
   asSchema,
   assertFailed,
@@ -16,34 +15,24 @@ import {
 } from "./support/chain.mjs";
 import { startBackstop, waitFor } from "./support/index.mjs";
 
-const home = process.env.BACKSTOP_LLAMA;
+const noteSchema = { type: "object", properties: { note: { type: "string" } }, required: ["note"] };
 
-describe("llama.cpp", { skip: !home && "optional: run scripts/test-llama" }, () => {
-  let server, exited, url, proxy;
+describe("llama.cpp", { skip: !llamaHome && "optional: run scripts/test-llama" }, () => {
+  let server, url, proxy;
   const ask = (body) =>
     call(clientOf(proxy), { model: "tiny", ...question, seed: 1, temperature: 1, ...body });
   // Hot enough never to repeat itself.
   const rambling = { temperature: 1000, top_k: 40, top_p: 1, min_p: 0 };
 
   before(async () => {
-    const options =
-      "--host 127.0.0.1 --port 0 --threads 1 --parallel 1 --ctx-size 32768 --chat-template chatml";
-    server = spawn(`${home}/bin/llama-server`, ["--model", `${home}/tiny.gguf`, ...options.split(" ")], {
-      stdio: ["ignore", "ignore", "pipe"],
-    });
-    exited = once(server, "close");
-    let log = "";
-    server.stderr.on("data", (text) => (log += text));
-    [, url] = await waitFor(() => log.match(/server is listening on (\S+)\s/), "llama-server to start");
+    server = await startLlama("tiny.gguf", "--parallel 1 --ctx-size 32768 --chat-template chatml");
+    url = server.url;
     proxy = await startBackstop({
       providers: { local: { type: "openai", base_url: `${url}/v1` } },
       routes: { tiny: { chain: ["local/tiny"], attempts: 2 } },
     });
   });
-  after(async () => {
-    server.kill();
-    await Promise.all([exited, proxy?.stop()]);
-  });
+  after(() => Promise.all([server.stop(), proxy?.stop()]));
 
   it("gives grammar-bound JSON, the same whether it is watched, held or asked directly", async () => {
     const body = asSchema(ticketSchema);
@@ -70,10 +59,11 @@ describe("llama.cpp", { skip: !home && "optional: run scripts/test-llama" }, () 
     assert.equal(result.finish, "length");
   });
 
-  it("a loop at temperature 0 is cut off in a live stream, and the server stops", async () => {
-    const result = await ask({ temperature: 0, stream: true });
-    assert.match(result.error.message, /loop/);
-    assert.ok(result.text.length < 4500);
+  it("a loop at temperature 0 is cut off, and the server stops", async () => {
+    const result = await ask({ ...asSchema(noteSchema), temperature: 0, max_tokens: 5000 });
+    assertFailed(result, 422, times(2, "loop"));
+    const { attempts } = await proxy.logOf(result.headers);
+    assert.match(attempts[0].note, /cut off/);
     await waitFor(
       async () => !(await (await fetch(`${url}/slots`)).json())[0].is_processing,
       "the slot to be free",

@@ -1,7 +1,6 @@
-"""Downloads a model of the SmolLM2 family from Hugging Face and writes it as a GGUF file.
+"""Downloads a model of the SmolLM2 family from Hugging Face and writes it as a GGUF file with 8-bit weights.
 
-Usage: convert.py REPOSITORY FILE. llama.cpp's own converter would need PyTorch. The weights are not quantized,
-since conda-forge's build is fastest with float32."""
+Usage: convert.py REPOSITORY FILE. llama.cpp's own converter would need PyTorch."""
 
 import json
 import sys
@@ -35,7 +34,7 @@ def add_tokenizer(writer: gguf.GGUFWriter, folder: Path) -> None:
     writer.add_token_list(tokens)
     writer.add_token_types([gguf.TokenType.CONTROL if t in special else gguf.TokenType.NORMAL for t in tokens])
     writer.add_add_bos_token(False)
-    gguf.SpecialVocab(folder, load_merges=True).add_to_gguf(writer, quiet=True)
+    gguf.SpecialVocab(folder, load_merges=True).add_to_gguf(writer)
 
 
 def add_weights(writer: gguf.GGUFWriter, folder: Path, config: dict) -> None:
@@ -48,7 +47,8 @@ def add_weights(writer: gguf.GGUFWriter, folder: Path, config: dict) -> None:
         if heads := rotated.get(name.split(".")[-2]):
             # llama.cpp rotates neighbouring rows, where Transformers rotates the two halves of a head.
             weights = weights.reshape(heads, 2, -1, weights.shape[1]).swapaxes(1, 2).reshape(weights.shape)
-        writer.add_tensor(names.get_name(name, [".weight"]), weights)
+        kind = gguf.GGMLQuantizationType.Q8_0 if weights.ndim == 2 else gguf.GGMLQuantizationType.F32
+        writer.add_tensor(names.get_name(name, [".weight"]), gguf.quantize(weights, kind), raw_dtype=kind)
 
 
 def main(repository: str, file: str) -> None:

@@ -34,7 +34,7 @@ writer.add_eos_token_id(2)
 random = np.random.default_rng(1)
 
 
-def weights(rows, columns, scale=0.02):
+def weights(rows: int, columns: int, scale: float = 0.02) -> np.ndarray:
     return random.normal(0, scale, (rows, columns)).astype(np.float32)
 
 
