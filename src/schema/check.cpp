@@ -3,6 +3,7 @@
 #include "backstop/core/json_splice.hpp"
 #include "backstop/core/text.hpp"
 #include "schema/healing/heal.hpp"
+#include "schema/healing/latex.hpp"
 #include "schema/restoring/reshaping.hpp"
 
 namespace backstop::schema {
@@ -16,14 +17,27 @@ std::optional<std::string> decoded_container(json::Value string) {
   return std::string(value->raw());
 }
 
-// `value` with its twice-encoded parts decoded, if that makes it valid.
+// What a string holds, if that is an object, an array, or exactly a number or a boolean. "007" is no number,
+// and a long run of digits is an identifier that the caller's parser would round.
+std::optional<std::string> unquoted(json::Value string) {
+  constexpr std::size_t longest_exact_number = 15;
+  json::Document inner;
+  const auto value = inner.parse(string.str());
+  if (!value || value->is_string() || value->is_null()) return std::nullopt;
+  if (value->is_number() && (value->raw() != string.str() || value->raw().size() > longest_exact_number)) {
+    return std::nullopt;
+  }
+  return std::string(value->raw());
+}
+
+// `value` with its needlessly quoted parts unquoted, if that makes it valid.
 std::optional<std::string> valid_once_decoded(json::Value value, Findings findings, const Schema& schema) {
   constexpr int most_rounds = 4;
   json::Document document;
   for (int round = 0; round < most_rounds; ++round) {
     json::Splice splice;
-    for (const json::Value string : findings.encoded_twice) {
-      if (auto decoded = decoded_container(string)) splice.replace(string, std::move(*decoded));
+    for (const json::Value string : findings.misplaced_strings) {
+      if (auto decoded = unquoted(string)) splice.replace(string, std::move(*decoded));
     }
     if (splice.empty() || !document.adopt(splice.apply(value))) break;
     value = document.root();
@@ -76,7 +90,16 @@ Verdict check(std::string_view output, const Schema* schema, const Cleaned* sent
   json::Document own;
   json::Document& document = output.size() <= 256 * 1024 ? reused : own;
 
+  constexpr std::size_t work_per_byte = 6;
+  count_work(500 + work_per_byte * output.size());
   const auto parsed = document.parse(output);
+  const std::optional<std::string> with_latex = parsed ? with_latex_escaped(output) : std::nullopt;
+  if (with_latex) {
+    document.parse(*with_latex);
+    Verdict verdict = judge(document.root(), schema, sent == nullptr ? nullptr : sent->reshaping.get());
+    if (verdict.status == Verdict::Status::valid) return as_healed(std::move(verdict), document);
+    document.parse(output);
+  }
   if (!parsed) {
     std::optional<std::string> healed = heal(output);
     if (!healed || !document.adopt(std::move(*healed))) {
@@ -88,6 +111,10 @@ Verdict check(std::string_view output, const Schema* schema, const Cleaned* sent
   }
   const Reshaping* reshaping = sent == nullptr ? nullptr : sent->reshaping.get();
   Verdict verdict = judge(document.root(), schema, reshaping);
+  if (verdict.replacement && reshaping != nullptr) {
+    // A stream has sent the white space before the value by now.
+    verdict.replacement->insert(0, std::string_view(document.text().begin(), document.root().raw().begin()));
+  }
 
   const bool json_mode = schema == nullptr && sent == nullptr;
   if (document.root().is_string() && (verdict.status != Verdict::Status::valid || json_mode)) {

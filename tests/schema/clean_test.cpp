@@ -39,7 +39,11 @@ TEST(Cleaning, OptionalPropertiesBecomeNullableAndComeBackAbsent) {
   EXPECT_EQ(
       sent.cleaned.text,
       R"({"type":"object","properties":{"z":{"type":"number"},"a":{"anyOf":[{"type":"string"},{"type":"null"}]},)"
-      R"("m":{"anyOf":[{"type":"string"},{"type":"null"}]}},"required":["z","a","m"],"additionalProperties":false})");
+      R"("m":{"anyOf":[{"type":"string"},{"type":"null"},{"type":"object","description":)"
+      R"("Write this to leave the property out. That differs from null, which is a value.",)"
+      R"("properties":{"__absent__":{"type":"boolean","enum":[true]}},"required":["__absent__"],)"
+      R"("additionalProperties":false}]}},"required":["z","a","m"],"additionalProperties":false})");
+  EXPECT_EQ(sent.reply(R"({"m":{"__absent__":true},"a":null,"z":1})"), R"({"z":1})");
   EXPECT_TRUE(sent.cleaned.strict);
   EXPECT_EQ(sent.reply(R"({"m":null,"a":null,"z":1.50e0})"), R"({"m":null,"z":1.50e0})");
   EXPECT_EQ(sent.reply(R"({ "z": 1, "a": "\u00e9", "m": "" })"), R"({ "z": 1, "a": "\u00e9", "m": "" })");
@@ -61,6 +65,11 @@ TEST(Cleaning, MapsFreeValuesAndRootsAreReshapedAndRestored) {
               HasSubstr("found it twice"));
   EXPECT_THAT(sent.reply(R"({"value":[[{"key":"a","value":{"x":"{\"n\":"}}]]})"),
               HasSubstr("expected JSON text"));
+}
+
+TEST(Cleaning, AScalarOfNoStatedTypeKeepsItsOwn) {
+  const Sent sent(R"({"properties":{"x":{"type":"array"}},"required":["x"]})", {Profile::openai_strict});
+  EXPECT_EQ(sent.reply(R"({"x":["12",12,"true",null,"[1]"]})"), R"({"x":["12",12,"true",null,[1]]})");
 }
 
 TEST(Cleaning, BranchesThatLookAlikeAreToldApartByTheirOwnSchemas) {

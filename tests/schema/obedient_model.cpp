@@ -22,6 +22,11 @@ class ObedientModel {
     if (const std::string_view ref = schema["$ref"].str(); !ref.empty()) {
       return write(ref == "#" ? root_ : root_["$defs"][ref.substr(8)], value);
     }
+    if (contains(schema["description"].str(), "Write an object or an array as JSON inside")) {
+      const bool looks_like_json = trim(value.str()).find_first_of("{[\"") == 0;
+      return value.is_object() || value.is_array() || looks_like_json ? json::quote(value.raw())
+                                                                      : std::string(value.raw());
+    }
     if (schema["anyOf"]) {
       for (const json::Value branch : schema["anyOf"]) {
         if (Text text = write(branch, value, told_json_text)) return text;
@@ -126,6 +131,7 @@ class ObedientModel {
 
   static Text absence(json::Value schema) {
     if (contains(schema["description"].str(), "empty to leave this property out")) return "[]";
+    if (contains(schema["anyOf"].back().raw(), "bsent")) return R"({"__absent__":true})";
     const bool nullable = schema["type"].str() == "null" || schema["anyOf"].back()["type"].str() == "null";
     return nullable ? Text("null") : std::nullopt;
   }
@@ -147,7 +153,7 @@ bool is_same_value(json::Value original, json::Value restored) {
   return std::all_of(original.begin(), original.end(),
                      [&](json::Value member) { return is_same_value(member, restored[member.key()]); }) &&
          std::all_of(restored.begin(), restored.end(),
-                     [&](json::Value member) { return member.is_null() || original[member.key()].exists(); });
+                     [&](json::Value member) { return original[member.key()].exists(); });
 }
 
 }  // namespace backstop::schema

@@ -7,9 +7,15 @@
 namespace backstop::schema {
 namespace {
 
+std::string without_quotes(std::string text) {
+ std::erase(text, '"');
+ return text;
+}
+
 TEST(RealSchemas, ValidInstancesAreDeliveredUnchangedAndInvalidOnesAreNot) {
   SKIP_WITHOUT_SHARED_DATA();
-  std::size_t bad_formats = 0;
+  std::size_t unquoted = 0;
+ std::size_t bad_formats = 0;
   std::size_t bad_formats_caught = 0;
   for (const json::Document& line : testing::shared_lines("schemas.jsonl")) {
     const json::Value entry = line.root();
@@ -20,20 +26,24 @@ TEST(RealSchemas, ValidInstancesAreDeliveredUnchangedAndInvalidOnesAreNot) {
     for (const json::Value instance : entry["valid"]) {
       EXPECT_EQ(outcome(instance.raw(), schema.get()), instance.raw());
       // From a provider that ignores the strict form. Only a string where JSON text is due can be misread.
-      if (!contains(strict.text, "JSON text")) {
+      if (!contains(strict.text, "inside a string")) {
         EXPECT_EQ(outcome(instance.raw(), schema.get(), &strict), instance.raw());
       }
     }
     for (const json::Value instance : entry["invalid"]) {
-      EXPECT_EQ(check(instance.raw(), schema.get(), nullptr).status, Verdict::Status::violation)
-          << instance.raw();
+      const Verdict verdict = check(instance.raw(), schema.get(), nullptr);
+ if (verdict.status == Verdict::Status::violation) continue;
+ ++unquoted;
+ ASSERT_TRUE(verdict.healed && is_valid(*schema, *verdict.replacement)) << instance.raw();
+ EXPECT_EQ(without_quotes(*verdict.replacement), without_quotes(std::string(instance.raw())));
     }
     for (const json::Value instance : entry["invalid_format"]) {
       ++bad_formats;
       bad_formats_caught += schema->validate(instance).empty() ? 0 : 1;
     }
   }
-  std::cout << bad_formats_caught << " of " << bad_formats << " instances with a bad format are refused\n";
+  std::cout << unquoted << " invalid instances are healed by unquoting\n";
+ std::cout << bad_formats_caught << " of " << bad_formats << " instances with a bad format are refused\n";
 }
 
 class RealSchemasFor : public ::testing::TestWithParam<Profile> {};

@@ -6,6 +6,7 @@
 #include <random>
 
 #include "backstop/core/text.hpp"
+#include "backstop/schema/stream_restorer.hpp"
 #include "helpers.hpp"
 #include "obedient_model.hpp"
 #include "provider_rules.hpp"
@@ -162,6 +163,42 @@ class Specimens {
   std::vector<std::string> definitions_;
 };
 
+// With white space around every bracket, comma and colon.
+std::string spread_out(std::string_view text) {
+  std::string spread;
+  bool in_string = false;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char c = text[at];
+    in_string = in_string != (c == '"');
+    spread += !in_string && contains("{}[],:", {&c, 1}) ? fmt::format(" {}\n", c) : std::string(1, c);
+    if (c == '\\') spread += text[++at];
+  }
+  return spread;
+}
+
+void expect_same_when_streamed(const Schema& schema, const Cleaned& sent, std::string_view reply) {
+  const std::string checked = outcome(reply, &schema, &sent);
+  StreamRestorer restorer(sent.reshaping);
+  std::string streamed;
+  std::minstd_rand random(reply.size());
+  for (std::size_t at = 0, length = 0; at < reply.size(); at += length) {
+    length = 1 + random() % 9;
+    streamed += restorer.feed(reply.substr(at, length));
+  }
+  EXPECT_EQ(trim(streamed), trim(checked)) << reply;
+  EXPECT_EQ(streamed + std::string(restorer.rest_of(checked).value_or("differs")), checked) << reply;
+}
+
+TEST(StreamedRestoring, GivesPartsAsTheyComeAndSaysWhenHealingDisagrees) {
+  const auto schema = compiled(
+      R"({"type":"array","items":{"properties":{"a":{"type":"string"},"m":{"additionalProperties":{"type":"string"}}}}})");
+  StreamRestorer restorer(schema->cleaned({.profile = Profile::openai_strict}).reshaping);
+  EXPECT_EQ(restorer.feed(R"({"value":[{"a":nu)"), "[{");
+  EXPECT_EQ(restorer.feed(R"(ll,"m":[{"key":"k","value":"Hel)"), R"("m":{"k":"Hel)");
+  EXPECT_EQ(restorer.rest_of(R"([{"m":{"k":"Hello"}}])"), R"(lo"}}])");
+  EXPECT_EQ(restorer.rest_of("[]"), std::nullopt);
+}
+
 // False if the value cannot be said in the form that was sent.
 bool expect_round_trip(const Schema& schema, const Cleaned& sent, json::Value value) {
   const json::Document form = parsed(sent.text);
@@ -170,6 +207,10 @@ bool expect_round_trip(const Schema& schema, const Cleaned& sent, json::Value va
   const json::Document whole = parsed(wrapped ? fmt::format(R"({{"value":{}}})", value.raw()) : value.raw());
   const auto reply = written_for(form.root(), whole.root());
   if (!reply) return false;
+  if (sent.reshaping && reply->find_first_of("{[") == 0) {
+    expect_same_when_streamed(schema, sent, *reply);
+    expect_same_when_streamed(schema, sent, spread_out(*reply));
+  }
   const std::string restored = outcome(*reply, &schema, &sent);
   json::Document document;
   EXPECT_TRUE(document.parse(restored) && is_same_value(value, document.root()))

@@ -123,24 +123,22 @@ TEST(Validation, PatternsAreReadAsJavaScriptReadsThem) {
   });
 }
 
-TEST(Validation, FormatsTakeWhatZodOrPydanticTakes) {
+TEST(Validation, FormatsAreAssertedButTimesMayBeLocal) {
   expect_verdicts({
-      strings("format", "date", {"2024-02-29", "2024-02-29T00:00:00+01:00"},
-              {"2023-02-29", "2024-1-01", "2024-02-29T10:00", "soon"}),
-      strings("format", "time",
-              {"10:30", "10:30:59.123456789", "23:59:60Z", "10:30:00+0100", "10:30:00\u221201:00"},
+      strings("format", "date", {"2024-02-29"}, {"2023-02-29", "2024-1-01", "2024-02-29T00:00:00Z", "soon"}),
+      strings("format", "time", {"10:30", "10:30:59.123456789", "23:59:60Z", "10:30:00+0100"},
               {"24:00", "10", "10:30:00."}),
       strings("format", "date-time",
-              {"2024-01-01T10:00:00Z", "2024-01-01 10:00", "2024-01-01t10:00:00.5-05:30", "2024-01-01"},
-              {"2024-13-01T10:00:00Z", "2024-01-01T", "2024-01-01T10:00:00 UTC", ""}),
-      strings("format", "uuid", {"123E4567-e89b-02d3-0456-426614174000", "123e4567e89b12d3a456426614174000"},
-              {"123e4567-e89b-12d3-a456-42661417400g", "1"}),
-      strings("format", "email", {"a.b+c@example.com", "é@exämple.de", "A B <a@example.com>"},
-              {"a", "a@", "@b.c", "a b@c.de", "a..b@c.de"}),
-      strings("format", "uri", {"https://example.com/a b?é", "mailto:a@b.c", "file:///x"},
-              {"example.com", "/a", "https://", "http://a b/", ""}),
+              {"2024-01-01T10:00:00Z", "2024-01-01 10:00", "2024-01-01t10:00:00.5-05:30"},
+              {"2024-13-01T10:00:00Z", "2024-01-01", "2024-01-01T", "2024-01-01T10:00:00 UTC", ""}),
+      strings("format", "uuid", {"123E4567-e89b-02d3-0456-426614174000"},
+              {"123e4567-e89b-12d3-a456-42661417400g", "123e4567e89b12d3a456426614174000"}),
+      strings("format", "email", {"a.b+c@example.com", "é@exämple.de"},
+              {"a", "a@", "@b.c", "a b@c.de", "a..b@c.de", "A B <a@example.com>"}),
+      strings("format", "uri", {"https://example.com/a%20b?é", "mailto:a@b.c", "file:///x"},
+              {"example.com", "/a", "https://", "http://a/b c", "Note: see the docs", ""}),
       strings("format", "ipv4", {"192.0.2.1"}, {"192.0.2", "192.0.2.256", "192.0.2.01"}),
-      strings("format", "ipv6", {"::1", "::ffff:192.0.2.1", "fe80::1%eth0"}, {"1::2::3", "192.0.2.1"}),
+      strings("format", "ipv6", {"::1", "::ffff:192.0.2.1"}, {"1::2::3", "192.0.2.1", "fe80::1%eth0"}),
       strings("format", "colour", {"anything"}, {}),
   });
 }

@@ -29,8 +29,8 @@ struct Violation {
 };
 
 struct Findings {
-  std::vector<Violation> violations;       // sorted by path; empty if the value is valid
-  std::vector<json::Value> encoded_twice;  // strings that stand where an object or an array should
+  std::vector<Violation> violations;           // sorted by path; empty if the value is valid
+  std::vector<json::Value> misplaced_strings;  // those that stand where the schema allows no string
 };
 
 struct CleanOptions {

@@ -18,14 +18,14 @@ class FormWriter {
     if (form_.wrapped) {
       fixed_object({wrapper_key}, [&](std::string_view) { use(form_.root, false); });
     } else {
-      body({form_.root.shape, form_.root.annotations, true}, false);
+      body({.shape = form_.root.shape, .annotations = form_.root.annotations, .spelled_out = true}, false);
     }
     if (!definitions_.empty()) {
       out_.key("$defs").begin_object();
       for (std::size_t next = 0; next != definitions_.size();) {  // the list grows as it is written
         const Shape* shape = definitions_[next++];
         out_.key(names_[shape]).begin_object();
-        body({shape, {}, true}, false);
+        body({.shape = shape, .spelled_out = true}, false);
         out_.end_object();
       }
       out_.end_object();
@@ -49,6 +49,7 @@ class FormWriter {
   struct Alternatives {
     std::vector<Branch> branches;
     bool null = false;
+    const Shape* absence = nullptr;
   };
 
   void flatten(Branch branch, Alternatives& into) {
@@ -69,14 +70,14 @@ class FormWriter {
     into.branches[first].annotations = std::move(branch.annotations);
   }
 
-  void use(const Slot& slot, bool nullable) {
+  void use(const Slot& slot, bool nullable, const Shape* absence = nullptr) {
     out_.begin_object();
-    body({slot.shape, slot.annotations}, nullable);
+    body({slot.shape, slot.annotations}, nullable, absence);
     out_.end_object();
   }
 
-  void body(Branch whole, bool nullable) {
-    Alternatives alternatives{.null = nullable};
+  void body(Branch whole, bool nullable, const Shape* absence = nullptr) {
+    Alternatives alternatives{.null = nullable, .absence = absence};
     Annotations annotations = std::exchange(whole.annotations, {});
     if (whole.shape->kind == Shape::Kind::choice && !whole.is_reference()) {
       annotations.add(whole.shape->annotations);
@@ -90,7 +91,7 @@ class FormWriter {
 
   void choice(Alternatives alternatives, Annotations annotations) {
     std::vector<Branch>& branches = alternatives.branches;
-    if (branches.empty()) {
+    if (branches.empty() && alternatives.absence == nullptr) {
       out_.key("type").string(alternatives.null ? "null" : "string");
       return annotate(annotations);
     }
@@ -112,6 +113,12 @@ class FormWriter {
       out_.end_object();
     }
     if (null_branch) out_.raw(R"({"type":"null"})");
+    if (alternatives.absence != nullptr) {
+      out_.begin_object();
+      const Branch mark{alternatives.absence, alternatives.absence->annotations};
+      single(mark, false);
+      out_.end_object();
+    }
     out_.end_array();
     annotate(annotations);
   }
@@ -208,7 +215,7 @@ class FormWriter {
         all.push_back(member.name);
         if (member.required) required.push_back(member.name);
         out_.key(member.name);
-        use(member.slot, member.nullable);
+        use(member.slot, member.nullable, member.absence.shape);
       }
       if (has_pairs) {
         all.push_back(required.emplace_back(shape.pairs_name));

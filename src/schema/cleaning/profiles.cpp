@@ -106,15 +106,6 @@ const Abilities& ordinary_abilities() {
   return ordinary;
 }
 
-bool WordList::has(std::string_view word) const {
-  for (std::string_view rest = words; !rest.empty();) {
-    const std::size_t end = std::min(rest.find(' '), rest.size());
-    if (rest.substr(0, end) == word) return true;
-    rest.remove_prefix(std::min(end + 1, rest.size()));
-  }
-  return false;
-}
-
 std::string_view constraint_name(Keyword keyword) {
   constexpr auto names = std::to_array<std::string_view>(
       {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minLength", "maxLength",

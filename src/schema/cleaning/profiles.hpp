@@ -4,14 +4,9 @@
 #include <string_view>
 
 #include "schema/graph/graph.hpp"
+#include "schema/word_list.hpp"
 
 namespace backstop::schema {
-
-// Words separated by spaces.
-struct WordList {
-  std::string_view words;
-  bool has(std::string_view word) const;
-};
 
 // What one provider's schemas can say. The cleaner knows providers through this alone.
 struct Abilities {

@@ -185,7 +185,7 @@ void Reducer::fill(Shape& shape, const Demand& demand) {
   if (branches == nullptr && set == types::all && enumerations_in(demand.parts).empty()) {
     if (use_ == Use::tool && depth_ == 0)
       return fill_typed(shape, demand, types::split(types::object).front());
-    return fill_free(shape, demand.roots, "it has no type");
+    return fill_untyped(shape, demand);
   }
   const std::vector<types::Named> alternatives = types::split(set);
   if (branches == nullptr && alternatives.size() == 1) return fill_typed(shape, demand, alternatives.front());
@@ -227,8 +227,7 @@ void Reducer::fill_union(Shape& shape, const Demand& demand, const Rule& branche
   }
   --depth_;
   if (std::ranges::any_of(demand.parts, &Node::nullable) && accepts_null(demand.roots)) {
-    shape.parts.push_back({&form_.add(Kind::scalar)});
-    shape.parts.back().shape->type = types::named.back();
+    shape.parts.push_back({&add_scalar(types::null)});
   }
   if (shape.parts.empty()) shape.kind = Kind::never;
 }
@@ -266,6 +265,28 @@ void Reducer::fill_typed(Shape& shape, const Demand& demand, types::Named type) 
   if (shape.kind == Kind::object) fill_object(shape, demand);
   if (shape.kind == Kind::array) fill_array(shape, demand);
   --depth_;
+}
+
+Shape& Reducer::add_scalar(Types type) {
+  Shape& scalar = form_.add(Kind::scalar);
+  scalar.type = types::split(type).front();
+  return scalar;
+}
+
+// Scalars travel as themselves where they can, since as JSON text "12" and 12 would be mixed up.
+void Reducer::fill_untyped(Shape& shape, const Demand& demand) {
+  if (abilities_.open_values || unions_ >= abilities_.most_unions) {
+    return fill_free(shape, demand.roots, "it has no type");
+  }
+  ++unions_;
+  spend(200);
+  Shape& text = form_.add(Kind::json_text);
+  text.plain_strings = true;
+  shape.kind = Kind::choice;
+  shape.parts = {
+      {&text}, {&add_scalar(types::number)}, {&add_scalar(types::boolean)}, {&add_scalar(types::null)}};
+  shape.annotations.say("Any value. Write an object or an array as JSON inside a string.");
+  note("an object or an array is sent as JSON in a string, since it has no type");
 }
 
 // For a provider that has had all the unions it takes.

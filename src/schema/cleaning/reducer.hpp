@@ -35,6 +35,9 @@ class Reducer {
   void fill_union(Shape& shape, const Demand& demand, const Rule& branches);
   void fill_typed(Shape& shape, const Demand& demand, types::Named type);
   void fill_free(Shape& shape, const Nodes& roots, std::string_view why, std::string_view joiner = " and ");
+  void fill_untyped(Shape& shape, const Demand& demand);
+  Shape& add_scalar(Types type);
+  Slot absence_mark();
   void avoid_union(Shape& choice, const Nodes& roots, std::string_view joiner);
   void fill_enumeration(Shape& shape, const Demand& demand);
   void fill_array(Shape& shape, const Demand& demand);
@@ -50,7 +53,11 @@ class Reducer {
   void annotate(Annotations& annotations, const Node& node);
   void tell(Shape& shape, const Rule& rule, std::size_t length = 600);
   void note(std::string_view change);
-  bool spend(std::size_t bytes) { return (size_ += bytes) <= size_limit_; }
+  bool spend(std::size_t bytes) {
+    constexpr std::size_t work_per_byte = 40;
+    count_work(work_per_byte * bytes);
+    return (size_ += bytes) <= size_limit_;
+  }
 
   const Graph& graph_;
   const Abilities& abilities_;
@@ -58,6 +65,7 @@ class Reducer {
   Effort effort_;
   Run run_;
   Form form_;
+  Shape* absence_mark_ = nullptr;
 
   struct Known {
     Shape* shape = nullptr;

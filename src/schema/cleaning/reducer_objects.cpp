@@ -132,6 +132,24 @@ Reducer::PropertyList Reducer::list_properties(const Demand& demand) {
   return list;
 }
 
+// {"__absent__": true}, for a property that must be written and whose null means null.
+Slot Reducer::absence_mark() {
+  if (absence_mark_ == nullptr) {
+    static constexpr json::Node yes{.raw = "true", .type = json::Type::boolean};
+    Shape& flag = add_scalar(types::boolean);
+    flag.choices = {json::Value(&yes)};
+    Shape& mark = form_.add(Shape::Kind::object);
+    mark.type = types::split(types::object).front();
+    mark.name = "Absent";
+    mark.members = {{.name = absence_key, .slot = {&flag}, .required = true}};
+    mark.members_by_name = {0};
+    mark.closed = true;
+    mark.annotations.say("Write this to leave the property out. That differs from null, which is a value.");
+    absence_mark_ = &mark;
+  }
+  return {absence_mark_};
+}
+
 void Reducer::add_member(Shape& shape, const Demand& demand, const PropertyList& list,
                          std::string_view name) {
   if (!spend(name.size() + demand.parts.size())) return;
@@ -176,7 +194,9 @@ void Reducer::add_member(Shape& shape, const Demand& demand, const PropertyList&
     member.required = member.nullable = true;
     // In JSON text, the value null is the string "null".
     member.drops_null = !may_be_null || member.slot.shape->kind == Shape::Kind::json_text;
-    note(fmt::format("the optional {} is sent as required or null", quoted_name(name)));
+    if (!member.drops_null) member.absence = absence_mark();
+    note(fmt::format("the optional {} is sent as required or {}", quoted_name(name),
+                     member.drops_null ? "null" : "marked absent"));
   }
   shape.members.push_back(std::move(member));
 }
@@ -217,8 +237,7 @@ void Reducer::fill_object(Shape& shape, const Demand& demand) {
 
   shape.members_by_name.resize(shape.members.size());
   if (abilities_.typed && shape.members.empty() && shape.others.shape == nullptr) {
-    Shape& flag = form_.add(Shape::Kind::scalar);
-    flag.type = types::split(types::boolean).front();
+    Shape& flag = add_scalar(types::boolean);
     flag.annotations.say("Leave this out.");
     shape.members = {{.name = "unused", .slot = {&flag}, .placeholder = true}};
     shape.members_by_name.resize(1);

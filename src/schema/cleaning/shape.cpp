@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <unordered_set>
+#include <utility>
 
 namespace backstop::schema {
 namespace {
@@ -33,7 +34,7 @@ void keep_branches_apart(Shape& choice) {
   if (has([](const Shape* leaf) {
         return leaf->kind == Shape::Kind::scalar && leaf->type.set == types::string;
       })) {
-    for (Shape* leaf : leaves) leaf->boxed = leaf->kind == Shape::Kind::json_text;
+    for (Shape* leaf : leaves) leaf->boxed = leaf->kind == Shape::Kind::json_text && !leaf->plain_strings;
   }
 }
 
@@ -103,6 +104,30 @@ void make_recursion_optional(Form& form, const Survey& survey) {
   }
 }
 
+bool travels_in_another_form(const Shape& shape) {
+  const auto may_be_dropped = [](const Member& member) { return member.nullable || member.placeholder; };
+  return shape.kind == Shape::Kind::json_text || shape.kind == Shape::Kind::at_most_one ||
+         !shape.pairs_name.empty() || std::ranges::any_of(shape.members, may_be_dropped);
+}
+
+void mark_reshaped(Form& form) {
+  std::vector<Shape*> pending;
+  for (Shape& shape : form.shapes) {
+    if (travels_in_another_form(shape)) pending.push_back(&shape);
+  }
+  if (pending.empty()) return;
+  std::vector<std::vector<Shape*>> parents(form.shapes.size());
+  for (Shape& shape : form.shapes) {
+    shape.for_each_slot([&](Slot& slot) { parents[slot.shape->index].push_back(&shape); });
+  }
+  while (!pending.empty()) {
+    Shape& shape = *pending.back();
+    pending.pop_back();
+    if (std::exchange(shape.reshaped, true)) continue;
+    pending.insert(pending.end(), parents[shape.index].begin(), parents[shape.index].end());
+  }
+}
+
 void settle_root(Form& form, const Abilities& abilities, Use use) {
   Shape* root = form.root.shape;
   if (root->kind == Shape::Kind::never)
@@ -154,13 +179,14 @@ const Member* Shape::member(std::string_view key) const {
   return found == members_by_name.end() || members[*found].name != key ? nullptr : &members[*found];
 }
 
-bool Form::reshapes() const {
-  return wrapped || std::ranges::any_of(shapes, [](const Shape& shape) {
-           return shape.kind == Shape::Kind::json_text || shape.kind == Shape::Kind::at_most_one ||
-                  !shape.pairs_name.empty() || std::ranges::any_of(shape.members, [&](const Member& m) {
-                    return m.drops_null || m.placeholder || (m.nullable && shape.weighs_presence);
-                  });
-         });
+const Shape* Shape::item(std::size_t position) const {
+  if (position < parts.size()) return parts[position].shape;
+  // Past the end of an open tuple, the model was offered the same kinds again.
+  return others.shape == nullptr && parts.size() == 1 ? parts[0].shape : others.shape;
+}
+
+bool Shape::weighs_nulls() const {
+  return weighs_presence && std::ranges::any_of(members, &Member::null_is_ambiguous);
 }
 
 bool finish(Form& form, const Abilities& abilities, Use use) {
@@ -173,6 +199,7 @@ bool finish(Form& form, const Abilities& abilities, Use use) {
   const Survey survey(form);
   if (survey.too_deep) return false;
   if (abilities.recursion_only_if_optional) make_recursion_optional(form, survey);
+  mark_reshaped(form);
   return true;
 }
 

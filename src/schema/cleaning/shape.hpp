@@ -31,9 +31,12 @@ struct Slot {
   Annotations annotations;
 };
 
+inline constexpr std::string_view absence_key = "__absent__";
+
 struct Member {
   std::string_view name;
   Slot slot;
+  Slot absence;  // if null is one of its values: the mark that the model writes to leave it out
   bool required = false;
   bool nullable = false;     // it is optional, and was sent as required or null
   bool drops_null = false;   // so a null in the reply means that it is absent
@@ -42,6 +45,7 @@ struct Member {
 
   bool null_is_ambiguous() const { return nullable && !drops_null; }
   bool means_absent(json::Value value) const {
+    if (absence.shape != nullptr) return value.size() == 1 && value[absence_key].exists();
     return placeholder || (drops_null && value.is_null()) ||
            (drops_empty && value.is_array() && value.size() == 0);
   }
@@ -75,16 +79,25 @@ struct Shape {
   bool weighs_presence = false;  // a rule may tell a member that is null from one that is absent
   bool boxed = false;            // JSON text travels as the member `box_key` of an object
 
+  bool plain_strings = false;  // only a string that begins with a bracket or a quote is JSON text
+  bool reshaped = false;       // it, or a shape below it, travels in another form
+
   Nodes origin;           // what the restored value must satisfy
   std::string_view name;  // for $defs
   std::size_t index = 0;
   std::size_t uses = 0;
 
   const Member* member(std::string_view key) const;
+  const Shape* item(std::size_t position) const;
+  // Whether a null member may have to be dropped for the object to be valid.
+  bool weighs_nulls() const;
   // In the order in which they were made.
   template <class Visit>
   void for_each_slot(Visit visit) {
-    for (Member& each : members) visit(each.slot);
+    for (Member& each : members) {
+      visit(each.slot);
+      if (each.absence.shape != nullptr) visit(each.absence);
+    }
     for (Slot& part : parts) visit(part);
     if (others.shape != nullptr) visit(others);
   }
@@ -100,7 +113,7 @@ struct Form {
   std::vector<std::string> changes;
 
   Shape& add(Shape::Kind kind) { return shapes.emplace_back(Shape{.kind = kind, .index = shapes.size()}); }
-  bool reshapes() const;
+  bool reshapes() const { return wrapped || root.shape->reshaped; }
 };
 
 // How much of a schema to spell out. Below `depth`, and where recursion has been unrolled `unroll` times,

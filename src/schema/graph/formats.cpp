@@ -41,44 +41,29 @@ bool take_date(std::string_view& text) {
   return year >= 0 && month > 0 && day > 0 && (std::chrono::year(year) / month / day).ok();
 }
 
-// Seconds and offset may be left out: both libraries write local times.
+// Seconds and offset may be left out: Zod and Pydantic name these formats for local times too, and a model
+// that had to give an offset would invent one.
 bool is_time(std::string_view text) {
   if (take_number(text, 2, 23) < 0 || !take_any(text, ":") || take_number(text, 2, 59) < 0) return false;
   if (take_any(text, ":")) {
     if (take_number(text, 2, 60) < 0) return false;
-    if (take_any(text, ".,")) {
+    if (take_any(text, ".")) {
       if (take_number(text, 1, 9) < 0) return false;
       while (take_any(text, "0123456789")) {
       }
     }
   }
-  constexpr std::string_view minus_sign = "\u2212";  // ISO 8601 prefers it, and Pydantic takes it
-  if (text.starts_with(minus_sign)) {
-    text.remove_prefix(minus_sign.size());
-  } else if (!take_any(text, "+-")) {
-    return text.empty() || text == "Z" || text == "z";
-  }
+  if (!take_any(text, "+-")) return text.empty() || text == "Z" || text == "z";
   if (take_number(text, 2, 23) < 0) return false;
   take_any(text, ":");
   return take_number(text, 2, 59) >= 0 && text.empty();
 }
 
-// Pydantic reads a date as its midnight, and a midnight as its date.
-bool is_date_time(std::string_view text) {
-  return take_date(text) && (text.empty() || (take_any(text, "Tt _") && is_time(text)));
-}
+bool is_date_time(std::string_view text) { return take_date(text) && take_any(text, "Tt ") && is_time(text); }
 
-bool is_date(std::string_view text) {
-  if (!is_date_time(text)) return false;
-  const std::string_view time = text.substr(std::min<std::size_t>(11, text.size()));
-  return time.substr(0, time.find_first_not_of("0123456789:.,")).find_first_of("123456789") ==
-         std::string_view::npos;
-}
+bool is_date(std::string_view text) { return take_date(text) && text.empty(); }
 
 bool is_uuid(std::string_view text) {
-  if (text.starts_with("urn:uuid:")) text.remove_prefix(9);
-  if (text.starts_with('{') && text.ends_with('}')) text = text.substr(1, text.size() - 2);
-  if (text.size() == 32) return std::ranges::all_of(text, is_hex);
   if (text.size() != 36) return false;
   for (std::size_t at = 0; at < text.size(); ++at) {
     const bool hyphen = at == 8 || at == 13 || at == 18 || at == 23;
@@ -96,10 +81,6 @@ bool is_dotted(std::string_view text, std::string_view signs) {
 }
 
 bool is_email(std::string_view text) {
-  text = trim(text);
-  if (const std::size_t open = text.rfind('<'); open != std::string_view::npos && text.ends_with('>')) {
-    text = trim(text.substr(open + 1, text.size() - open - 2));  // Pydantic takes "Name <address>"
-  }
   const std::size_t at = text.rfind('@');
   if (at == std::string_view::npos) return false;
   const std::string_view local = text.substr(0, at);
@@ -109,21 +90,20 @@ bool is_email(std::string_view text) {
   return (quoted || is_dotted(local, "!#$%&'*+-/=?^_`{|}~")) && (address || is_dotted(domain, "-"));
 }
 
-// Both libraries parse as a browser does, which escapes nearly anything but needs a scheme, and a host for
-// the schemes of the web.
+// It needs a scheme, and a host for the schemes of the web. Letters beyond ASCII may stand unescaped.
 bool is_uri(std::string_view text) {
-  while (!text.empty() && static_cast<unsigned char>(text.front()) <= ' ') text.remove_prefix(1);
-  text = trim(text);
+  const auto needs_escaping = [](char c) {
+    return static_cast<unsigned char>(c) <= ' ' || contains("<>\"\\", {&c, 1});
+  };
+  if (std::ranges::any_of(text, needs_escaping)) return false;
   const std::size_t colon = text.find(':');
   if (colon == std::string_view::npos || !is_letter(text.front())) return false;
-  std::string scheme = to_lower(text.substr(0, colon));
-  std::erase_if(scheme, [](char c) { return c == '\t' || c == '\n' || c == '\r'; });
+  const std::string scheme = to_lower(text.substr(0, colon));
   if (scheme.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789+-.") != std::string::npos) return false;
   if (scheme != "http" && scheme != "https" && scheme != "ws" && scheme != "wss" && scheme != "ftp")
     return true;
   text.remove_prefix(colon + 1);
-  while (take_any(text, "/\\")) {
-  }
+  if (!take_any(text, "/") || !take_any(text, "/")) return false;
   std::string_view host = text.substr(0, text.find_first_of("/\\?#"));
   host.remove_prefix(host.rfind('@') + 1);
   return !host.empty() && !host.starts_with(':') && host.find_first_of(" <>^|") == std::string_view::npos;
@@ -137,10 +117,7 @@ bool is_address(int family, std::string_view text) {
 
 bool is_ipv4(std::string_view text) { return is_address(AF_INET, text); }
 
-bool is_ipv6(std::string_view text) {
-  return !text.ends_with('%') &&
-         is_address(AF_INET6, text.substr(0, text.find('%')));  // Pydantic takes a zone
-}
+bool is_ipv6(std::string_view text) { return is_address(AF_INET6, text); }
 
 constexpr std::array<Format, 8> asserted_formats{{
     {"date", "2030-01-31", is_date},

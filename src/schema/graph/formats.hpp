@@ -4,7 +4,7 @@
 
 namespace backstop::schema {
 
-// A string format that is asserted. Each takes what its RFC, Zod or Pydantic would take.
+// A string format that is asserted.
 struct Format {
   std::string_view name;
   std::string_view example;

@@ -6,7 +6,10 @@
 #include <array>
 
 #include "backstop/core/json.hpp"
+#include "backstop/core/json_writer.hpp"
 #include "backstop/core/text.hpp"
+#include "schema/budget.hpp"
+#include "schema/healing/latex.hpp"
 
 namespace backstop::schema {
 namespace {
@@ -23,10 +26,8 @@ std::string respelled(std::string_view text) {
   for (std::size_t at = 0; at < text.size(); ++at) {
     const char c = text[at];
     if (in_string && static_cast<unsigned char>(c) < 0x20) {
-      out += c == '\n'   ? "\\n"
-             : c == '\t' ? "\\t"
-             : c == '\r' ? "\\r"
-                         : fmt::format("\\u{:04x}", static_cast<int>(c));
+      const std::string quoted = json::quote({&c, 1});
+      out.append(quoted, 1, quoted.size() - 2);
       continue;
     }
     if (!in_string && c == ',' && previous != '[' && previous != '{' && previous != ',') {
@@ -46,7 +47,10 @@ std::string respelled(std::string_view text) {
 
 std::optional<std::string> as_json(std::string_view text) {
   json::Document document;
-  if (!document.adopt(respelled(trim(text)))) return std::nullopt;
+  count_work(200 + 20 * text.size());
+  std::string json = respelled(trim(text));
+  if (auto escaped = with_latex_escaped(json)) json = std::move(*escaped);
+  if (!document.adopt(std::move(json))) return std::nullopt;
   return document.release_text();
 }
 
@@ -70,15 +74,6 @@ std::optional<std::string_view> after_thinking(std::string_view text) {
   return text;
 }
 
-// The inside of the first code fence, if there is no second.
-std::optional<std::string_view> only_fence(std::string_view text) {
-  const std::size_t open = text.find("```");
-  const std::size_t line_end = text.find('\n', open);
-  const std::size_t close = text.find("```", line_end);
-  if (close == nowhere || text.find("```", close + 3) != nowhere) return std::nullopt;
-  return text.substr(line_end, close - line_end);
-}
-
 // Just past the bracket that closes the one at `open`.
 std::size_t end_of_brackets(std::string_view text, std::size_t open) {
   std::size_t depth = 0;
@@ -97,32 +92,99 @@ std::size_t end_of_brackets(std::string_view text, std::size_t open) {
   return nowhere;
 }
 
-// Brackets that belong to the prose: {name}, [a link], or a citation such as [1] or [2, 3] within a line.
-bool is_prose(std::string_view before, std::string_view span, std::string_view after) {
-  const std::string_view inside = trim(span.substr(1, span.size() - 2));
-  if (inside.empty() || inside.find_first_of("\"{[:") != nowhere || inside.starts_with('\'')) return false;
-  const std::string_view line_after = trim(after.substr(0, after.find('\n')));
-  const bool mid_sentence = line_after.size() > 1 && !line_after.starts_with('`');
-  if (inside.find_first_not_of(mid_sentence ? "0123456789, " : "0123456789") != nowhere)
-    return !as_json(span);
-  const std::string_view line_before = trim(before.substr(before.rfind('\n') + 1));
-  const bool alone = line_before.empty() && line_after.empty();
-  return !alone && !line_before.ends_with(':') && !line_before.starts_with("```");
+// Whether prose says that there is no answer, or that the value beside it only illustrates one. A wrong
+// guess costs a repair turn.
+bool disowns_the_value(std::string_view prose) {
+  constexpr auto cues = std::to_array<std::string_view>(
+      {"sorry",        "apolog",         "unfortunately", "cannot",     "can't",          "can not",
+       "could not",    "couldn't",       "unable",        "not able",   "won't",          "will not",
+       "don't have",   "do not have",    "no access",     "decline",    "please provide", "please send",
+       "please share", "if you provide", "once you",      " example",   "\nexample",      "e.g.",
+       "for instance", " sample",        "\nsample",      "template",   "placeholder",    "hypothetical",
+       "illustrat",    "would look",     "would be",      "might look", "look like",      "looks like",
+       "such as",      "something like", "like this"});
+  std::string text = '\n' + to_lower(prose);
+  replace_all(text, "\u2019", "'");
+  return std::ranges::any_of(cues, [&](std::string_view cue) { return contains(text, cue); });
 }
 
-// Whether what stands around a value shows it to be a member or an item of something larger.
-bool is_fragment(std::string_view before, std::string_view after) {
-  before = trim(before);
-  after = trim(after);
-  if (before.ends_with(':') && trim(before.substr(0, before.size() - 1)).ends_with('"')) return true;
-  if (before.ends_with(',') && before.size() > 1 &&
-      contains("\"0123456789", before.substr(before.size() - 2, 1)))
-    return true;
-  if (after.starts_with('"') || after.starts_with(':')) return true;
-  if (!after.starts_with(',')) return false;
-  after = trim(after.substr(1));
-  return after.empty() || contains("\"{[.-0123456789", after.substr(0, 1));
-}
+// Reads text line by line, and sorts it into prose and values that stand apart from it.
+class AnswerFinder {
+ public:
+  explicit AnswerFinder(std::string_view text) : rest_(text) {}
+
+  std::optional<std::string> run() && {
+    while (!rest_.empty() && !in_doubt_) {
+      if (trim(line()).starts_with("```")) {
+        read_fence();
+      } else if (!rest_.starts_with('{') && !rest_.starts_with('[')) {
+        read_prose();
+      } else {
+        read_brackets();
+      }
+    }
+    // A quoted key in the prose belongs to another value, or to a larger one that was cut off.
+    if (in_doubt_ || contains(prose_, "\":") || disowns_the_value(prose_)) return std::nullopt;
+    return std::move(answer_);
+  }
+
+ private:
+  std::string_view line() const { return rest_.substr(0, rest_.find('\n')); }
+
+  void read_prose() {
+    const std::string_view text = line();
+    // A fence may open at the end of a sentence.
+    const std::size_t fence = text.find("```");
+    const std::size_t length = fence != nowhere ? fence : std::min(text.size() + 1, rest_.size());
+    prose_ += rest_.substr(0, length);
+    rest_.remove_prefix(length);
+  }
+
+  void offer(std::optional<std::string> value) {
+    in_doubt_ = in_doubt_ || !value || (answer_ && answer_ != value);
+    answer_ = std::move(value);
+  }
+
+  void read_fence() {
+    rest_.remove_prefix(rest_.find("```") + 3);
+    const std::string language = to_lower(rest_.substr(0, rest_.find_first_of(" \t\r\n{[")));
+    rest_.remove_prefix(language.size());
+    const std::size_t start = std::min(rest_.find_first_not_of(json_spaces), rest_.size());
+    const bool is_json = language.empty() || language.starts_with("json");
+    const bool bracketed = rest_.substr(start).starts_with('{') || rest_.substr(start).starts_with('[');
+    // The value's own strings may hold a fence.
+    const std::size_t close = rest_.find("```", is_json && bracketed ? end_of_brackets(rest_, start) : 0);
+    const std::string_view inside = rest_.substr(0, close);
+    rest_.remove_prefix(close == nowhere ? rest_.size() : close + 3);
+    const bool is_all_there_is = prose_.empty() && rest_.empty();
+    if (!is_json && !is_all_there_is) return;  // a code sample
+    // Without its closing fence, a number may have been cut short.
+    offer(close != nowhere || bracketed ? as_json(inside) : std::nullopt);
+  }
+
+  void read_brackets() {
+    const std::size_t end = end_of_brackets(rest_, 0);
+    if (end == nowhere) return offer(std::nullopt);
+    const std::string_view span = rest_.substr(0, end);
+    rest_.remove_prefix(end);
+    const std::string_view inside = trim(span.substr(1, span.size() - 2));
+    const bool is_box_or_citation = inside == "x" || inside.find_first_not_of("0123456789") == nowhere;
+    if (is_box_or_citation || !trim(line()).empty()) {
+      prose_ += span;
+      return read_prose();
+    }
+    const std::string_view before = trim(prose_);
+    const std::string_view after = trim(rest_);
+    const bool in_code = (!before.empty() && contains("=([{,", before.substr(before.size() - 1))) ||
+                         (!after.empty() && contains(")]},;", after.substr(0, 1)));
+    offer(in_code ? std::nullopt : as_json(span));
+  }
+
+  std::string_view rest_;
+  std::string prose_;
+  std::optional<std::string> answer_;
+  bool in_doubt_ = false;
+};
 
 }  // namespace
 
@@ -130,35 +192,13 @@ std::optional<std::string> heal(std::string_view output) {
   if (output.starts_with("\xEF\xBB\xBF")) output.remove_prefix(3);
   const std::optional<std::string_view> answer = after_thinking(output);
   if (!answer) return std::nullopt;
-  const std::string_view text = *answer;
+  std::string_view text = *answer;
+  if (text.starts_with("<answer>") && text.ends_with("</answer>"))
+    text = trim(text.substr(8, text.size() - 17));
   if (auto whole = as_json(text)) return whole;
   if (text.starts_with('"')) return std::nullopt;  // a string that is cut off, whatever it holds
-
-  const std::optional<std::string_view> fenced = only_fence(text);
-  const std::size_t fence = text.find("```");
-  const std::size_t first_line = text.find('\n', fence);
-  if (first_line != nowhere && fence < text.find_first_of("{[") &&
-      trim(text.substr(first_line)).starts_with('"') && text.find_first_of("{[") > first_line) {
-    return fenced ? as_json(*fenced) : std::nullopt;
-  }
-
-  std::optional<std::string> found;
-  std::size_t prose_start = 0;
-  for (std::size_t open = 0; (open = text.find_first_of("{[]}", prose_start)) != nowhere;) {
-    const std::size_t end = text[open] == '{' || text[open] == '[' ? end_of_brackets(text, open) : nowhere;
-    if (end == nowhere) return std::nullopt;
-    const std::string_view before = text.substr(prose_start, open - prose_start);
-    const std::string_view span = text.substr(open, end - open);
-    const std::string_view after = text.substr(end, text.find_first_of("{[", end) - end + 1);
-    prose_start = end;
-    if (is_prose(before, span, after)) continue;
-    std::optional<std::string> value = as_json(span);
-    if (!value || is_fragment(before, after) || (found && found != value)) return std::nullopt;
-    found = std::move(value);
-  }
-  std::optional<std::string> in_fence = fenced ? as_json(*fenced) : std::nullopt;
-  if (found && in_fence && found != in_fence) return std::nullopt;
-  return found ? found : in_fence;
+  count_work(40 * text.size());
+  return AnswerFinder(text).run();
 }
 
 }  // namespace backstop::schema

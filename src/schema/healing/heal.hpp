@@ -6,8 +6,8 @@
 
 namespace backstop::schema {
 
-// The one JSON value in `output`, without its wrapping and with its syntax spelled right. Nothing if there is
-// none, if it is cut off, or if there are several.
+// The JSON value that plainly is the answer in `output` (all of it, fenced, or on lines of its own), with its
+// syntax spelled right. Nothing if there is none, if it is cut off, or if there are several.
 std::optional<std::string> heal(std::string_view output);
 
 }  // namespace backstop::schema

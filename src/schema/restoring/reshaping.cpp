@@ -6,7 +6,6 @@
 #include <functional>
 #include <map>
 
-#include "backstop/core/json_writer.hpp"
 #include "backstop/core/text.hpp"
 #include "schema/healing/heal.hpp"
 #include "schema/validation/wording.hpp"
@@ -22,12 +21,6 @@ bool is_pair_list(json::Value list) {
   return list.is_array() && std::all_of(list.begin(), list.end(), [](json::Value pair) {
            return pair.size() == 2 && pair["key"].is_string() && pair["value"].exists();
          });
-}
-
-const Shape* shape_of_item(const Shape& array, std::size_t position) {
-  if (position < array.parts.size()) return array.parts[position].shape;
-  // Past the end of an open tuple, the model was offered the same kinds again.
-  return array.others.shape == nullptr && array.parts.size() == 1 ? array.parts[0].shape : array.others.shape;
 }
 
 // Which of an object's ambiguous nulls are values; the others stand for absence.
@@ -62,7 +55,7 @@ class Restorer {
       case Shape::Kind::array: {
         std::size_t position = 0;
         return value.is_array() && std::all_of(value.begin(), value.end(), [&](json::Value item) {
-                 const Shape* item_shape = shape_of_item(shape, position++);
+                 const Shape* item_shape = shape.item(position++);
                  return item_shape == nullptr || fits(*item_shape, item);
                });
       }
@@ -76,33 +69,37 @@ class Restorer {
     }
   }
 
-  void restore(const Shape& shape, json::Value value, json::Writer& out) {
+  void restore(const Shape& shape, json::Value value, std::string& out) {
+    if (!shape.reshaped) {
+      out += value.raw();
+      return;
+    }
     if (!budget_.spend(Budget::subschema_cost) || depth_ > deepest) {
       fault = Violation{"$", "expected a value that can be checked, found one that nests too deeply", "$"};
-      out.value(value);
+      out += value.raw();
       return;
     }
     ++depth_;
     if (shape.kind == Shape::Kind::json_text && fits(shape, value)) {
-      decode(shape.boxed ? value[box_key] : value, out);
+      decode(shape, shape.boxed ? value[box_key] : value, out);
     } else if (shape.kind == Shape::Kind::object &&
                (shape.bare_pairs ? is_pair_list(value) : value.is_object())) {
       restore_object(shape, value, nulls_to_keep(shape, value), out);
     } else if (shape.kind == Shape::Kind::at_most_one) {
       const bool listed = value.is_array() && value.size() <= 1;
       changed = changed || listed;
-      restore(*shape.parts.front().shape, listed ? value.at(0) : value,
-              out);  // a missing value is written as null
+      if (listed && value.size() == 0) {
+        out += "null";
+      } else {
+        restore(*shape.parts.front().shape, listed ? value.at(0) : value, out);
+      }
     } else if (shape.kind == Shape::Kind::array && value.is_array()) {
-      out.begin_array();
-      std::size_t position = 0;
-      for (const json::Value item : value) restore_if(shape_of_item(shape, position++), item, out);
-      out.end_array();
+      restore_array(shape, value, out);
     } else if (shape.kind == Shape::Kind::choice &&
                (value.is_string() || value.is_object() || value.is_array())) {
       restore_choice(shape, value, out);
     } else {
-      out.value(value);
+      out += value.raw();
     }
     --depth_;
   }
@@ -134,7 +131,8 @@ class Restorer {
         std::ranges::count_if(shape.members, &Member::required) + (shape.pairs_name.empty() ? 0 : 1);
     for (const json::Value value : object) {
       if (const Member* member = shape.member(value.key())) {
-        if (!(member->nullable && value.is_null()) && !fits(*member->slot.shape, value)) return false;
+        const bool has_no_value = member->nullable && (value.is_null() || member->means_absent(value));
+        if (!has_no_value && !fits(*member->slot.shape, value)) return false;
         missing -= member->required ? 1 : 0;
       } else if (!shape.pairs_name.empty()) {
         if (value.key() != shape.pairs_name || !pairs_fit(shape, value)) return false;
@@ -146,13 +144,24 @@ class Restorer {
     return missing <= 0;
   }
 
-  void restore_if(const Shape* shape, json::Value value, json::Writer& out) {
+  void restore_if(const Shape* shape, json::Value value, std::string& out) {
     if (shape != nullptr) return restore(*shape, value, out);
-    out.value(value);
+    out += value.raw();
   }
 
-  // An optional property that may be null is null in the reply for absence too. Such nulls stay, unless a
-  // rule like "exactly one of a and b" then fails.
+  void restore_array(const Shape& shape, json::Value array, std::string& out) {
+    const char* read = array.raw().begin();
+    std::size_t position = 0;
+    for (const json::Value item : array) {
+      out += std::string_view(read, item.raw().begin());
+      restore_if(shape.item(position++), item, out);
+      read = item.raw().end();
+    }
+    out += std::string_view(read, array.raw().end());
+  }
+
+  // A model may write null for a property that it means to leave out. Where null is a value it stays, unless
+  // a rule like "exactly one of a and b" then fails.
   KeptNulls nulls_to_keep(const Shape& shape, json::Value object) {
     if (!shape.weighs_presence) return {};
     if (const auto known = kept_nulls_.find({&shape, object.node()}); known != kept_nulls_.end())
@@ -161,45 +170,57 @@ class Restorer {
     std::vector<KeptNulls> readings{{}, none};
     for (const json::Value value : object) {
       const Member* member = value.is_null() ? shape.member(value.key()) : nullptr;
-      if (member != nullptr && member->null_is_ambiguous()) readings.push_back({false, member});
+      if (member != nullptr && member->null_is_ambiguous())
+        readings.push_back({.all = false, .only = member});
     }
     if (readings.size() == 2) return {};
     constexpr std::size_t most_readings = 16;
     readings.resize(std::min(readings.size(), most_readings));
     const auto valid = std::ranges::find_if(readings, [&](KeptNulls kept) {
-      return is_valid_as(shape, object, [&](json::Writer& out) { restore_object(shape, object, kept, out); });
+      return is_valid_as(shape, object, [&](std::string& out) { restore_object(shape, object, kept, out); });
     });
-    return kept_nulls_[{&shape, object.node()}] = valid == readings.end() ? none : *valid;
+    return kept_nulls_[{&shape, object.node()}] = valid == readings.end() ? KeptNulls() : *valid;
   }
 
-  void restore_object(const Shape& shape, json::Value object, KeptNulls kept, json::Writer& out) {
+  void restore_object(const Shape& shape, json::Value object, KeptNulls kept, std::string& out) {
+    bool has_members = false;
     const auto restore_pairs = [&](json::Value list) {
       changed = true;
-      for (const json::Value pair : list)
-        restore(*shape.others.shape, pair["value"], out.key(pair["key"].str()));
+      for (const json::Value pair : list) {
+        out += pair_lead(pair["key"], std::exchange(has_members, true));
+        restore(*shape.others.shape, pair["value"], out);
+      }
     };
-    out.begin_object();
+    out += '{';
     if (shape.bare_pairs) {
       restore_pairs(object);
-    } else {
-      for (const json::Value value : object) {
-        const Member* member = shape.member(value.key());
-        if (member != nullptr && (member->means_absent(value) || kept.drops(*member, value))) {
-          changed = true;
-        } else if (!shape.pairs_name.empty() && value.key() == shape.pairs_name && is_pair_list(value)) {
-          restore_pairs(value);
-        } else {
-          restore_if(member == nullptr ? nullptr : member->slot.shape, value, out.key(value.key()));
-        }
+      out += '}';
+      return;
+    }
+    const char* read = object.raw().begin() + 1;
+    for (const json::Value value : object) {
+      const std::string_view gap(std::exchange(read, value.raw().end()), value.raw().begin());
+      const Member* member = shape.member(value.key());
+      if (member != nullptr && (member->means_absent(value) || kept.drops(*member, value))) {
+        changed = true;
+      } else if (!shape.pairs_name.empty() && value.key() == shape.pairs_name && is_pair_list(value)) {
+        restore_pairs(value);
+      } else {
+        out += member_lead(gap, std::exchange(has_members, true));
+        restore_if(member == nullptr ? nullptr : member->slot.shape, value, out);
       }
     }
-    out.end_object();
+    out += std::string_view(read, object.raw().end());
   }
 
-  void decode(json::Value text, json::Writer& out) {
+  void decode(const Shape& shape, json::Value text, std::string& out) {
+    const std::string_view start = trim(text.str()).substr(0, 1);
+    if (shape.plain_strings && start != "{" && start != "[" && start != "\"") {
+      out += text.raw();
+      return;
+    }
     json::Document inner;
     auto parsed = inner.parse(text.str());
-    const std::string_view start = trim(text.str()).substr(0, 1);
     if (!parsed && (start == "{" || start == "[")) {
       if (const auto healed = heal(text.str())) parsed = inner.parse(*healed);
       if (!parsed && !fault) {
@@ -210,7 +231,7 @@ class Restorer {
     }
     // Text that is not JSON at all is a string that the model did not quote twice.
     changed = changed || parsed || fault;
-    out.value(parsed ? *parsed : text);
+    out += parsed ? parsed->raw() : text.raw();
   }
 
   // How well a value that fits no branch resembles this one.
@@ -222,7 +243,7 @@ class Restorer {
                              [&](json::Value member) { return shape.member(member.key()) != nullptr; });
   }
 
-  void restore_choice(const Shape& choice, json::Value value, json::Writer& out) {
+  void restore_choice(const Shape& choice, json::Value value, std::string& out) {
     std::vector<const Shape*> candidates;
     for (const Slot& part : choice.parts) {
       if (fits(*part.shape, value)) candidates.push_back(part.shape);
@@ -237,7 +258,7 @@ class Restorer {
     auto known = chosen_.find({&choice, value.node()});
     if (known == chosen_.end()) {
       const auto accepted = std::ranges::find_if(candidates, [&](const Shape* shape) {
-        return is_valid_as(*shape, value, [&](json::Writer& trial) { restore(*shape, value, trial); });
+        return is_valid_as(*shape, value, [&](std::string& trial) { restore(*shape, value, trial); });
       });
       known = chosen_
                   .emplace(std::pair(&choice, value.node()),
@@ -248,13 +269,12 @@ class Restorer {
   }
 
   // Whether what `write` makes of `value` satisfies the schemas that `shape` came from.
-  bool is_valid_as(const Shape& shape, json::Value value, const std::function<void(json::Writer&)>& write) {
+  bool is_valid_as(const Shape& shape, json::Value value, const std::function<void(std::string&)>& write) {
     if (!budget_.spend(20 * value.raw().size())) return false;
     const bool changed_before = changed;
     std::optional<Violation> fault_before = std::exchange(fault, std::nullopt);
     std::string text;
-    json::Writer writer(text);
-    write(writer);
+    write(text);
     const bool faulty = std::exchange(fault, std::move(fault_before)).has_value();
     changed = changed_before;
     json::Document document;
@@ -278,6 +298,15 @@ class Restorer {
 
 }  // namespace
 
+std::string_view member_lead(std::string_view gap, bool follows_another) {
+  const std::size_t first = gap.find_first_not_of(" \t\r\n");
+  return !follows_another && gap[first] == ',' ? gap.substr(first + 1) : gap;
+}
+
+std::string pair_lead(json::Value key, bool follows_another) {
+  return fmt::format("{}{}:", follows_another ? "," : "", key.raw());
+}
+
 Reshaping::Restored Reshaping::restore(json::Value reply) const {
   Restorer restorer(*schema_, reply);
   if (const json::Value inner = only_member(reply, wrapper_key); form_.wrapped && inner.exists()) {
@@ -286,10 +315,15 @@ Reshaping::Restored Reshaping::restore(json::Value reply) const {
   }
   std::string text;
   text.reserve(reply.raw().size() + json::padding);
-  json::Writer out(text);
-  restorer.restore(*form_.root.shape, reply, out);
+  restorer.restore(*form_.root.shape, reply, text);
   if (!restorer.changed) return {.fault = std::move(restorer.fault)};
   return {std::move(text), std::move(restorer.fault)};
+}
+
+std::string Reshaping::restore_part(const Shape& shape, json::Value part) const {
+  std::string text;
+  Restorer(*schema_, part).restore(shape, part, text);
+  return text;
 }
 
 bool Reshaping::is_in_sent_form(json::Value reply) const {

@@ -9,6 +9,11 @@
 
 namespace backstop::schema {
 
+// What goes before a member's value in the caller's form. `gap` is all that the model wrote between the
+// previous value and this one; it loses its comma if the members before it were dropped.
+std::string_view member_lead(std::string_view gap, bool follows_another);
+std::string pair_lead(json::Value key, bool follows_another);
+
 // Turns a reply in the form that the provider was sent into the form that the caller asked for.
 class Reshaping {
  public:
@@ -21,6 +26,7 @@ class Reshaping {
   };
   // What is not in the sent form is left as it is.
   Restored restore(json::Value reply) const;
+  std::string restore_part(const Shape& shape, json::Value part) const;
   bool is_in_sent_form(json::Value reply) const;
 
   const Form& form() const { return form_; }

@@ -37,7 +37,7 @@ json::Value repeated_member_within(json::Value whole) {
   return {};
 }
 
-struct Step {
+struct PathPart {
   std::string_view name;
   std::size_t index = 0;
   bool is_item = false;
@@ -52,7 +52,7 @@ struct Step {
     });
     return plain ? fmt::format(".{}", name) : fmt::format("[{}]", quoted_name(name));
   }
-  bool operator<(const Step& other) const {
+  bool operator<(const PathPart& other) const {
     return std::tie(index, name) < std::tie(other.index, other.name);
   }
 };
@@ -63,13 +63,15 @@ class Explainer {
   Explainer(const Validator& validator, json::Value whole) : run_(validator, whole), whole_(whole) {}
 
   void explain(const Node& node, json::Value value) {
-    if (faults_.size() >= most_faults || depth_ == deepest ||
-        !explained_.emplace(&node, value.node()).second) {
+    // Faults that unquoting may mend are all found, though not all are listed.
+    const bool enough = faults_.size() >= most_faults && findings_.misplaced_strings.size() < most_faults / 2;
+    if (enough || depth_ == deepest || !explained_.emplace(&node, value.node()).second) {
       return;
     }
     if (node.never) return add("expected nothing here, found " + describe(value));
     if (run_.accepts(node, value) || run_.budget.exhausted()) return;
     ++depth_;
+    count_work(20 * Budget::subschema_cost);
     for (const Rule* rule : run_.broken_rules(node, value)) {
       if (run_.budget.exhausted()) break;
       explain(node, *rule, value);
@@ -84,7 +86,7 @@ class Explainer {
       std::size_t index = 0;
       auto part = at.begin();
       for (; (*part).node() + (*part).node()->span <= member.node(); ++part) ++index;
-      path_.push_back({(*part).key(), at.is_array() ? index : 0, at.is_array()});
+      path_.push_back({.name = (*part).key(), .index = at.is_array() ? index : 0, .is_item = at.is_array()});
       at = *part;
     }
     add("expected this property once, found it twice");
@@ -99,7 +101,7 @@ class Explainer {
   Findings findings() && {
     for (const auto& [steps, message] : faults_) {
       Violation& violation = findings_.violations.emplace_back(Violation{"$", message, "$"});
-      for (const Step& step : steps) {
+      for (const PathPart& step : steps) {
         violation.path += step.text(false);
         violation.schema_path += step.text(true);
       }
@@ -114,13 +116,15 @@ class Explainer {
   void mismatch(const std::string& expected, const std::string& found) {
     add(fmt::format("expected {}, found {}", expected, found));
   }
+  void note_type(Types wanted, json::Value value) {
+    if (value.is_string() && (wanted & types::string) == 0) findings_.misplaced_strings.push_back(value);
+  }
   void wrong_type(Types wanted, json::Value value) {
-    if (value.is_string() && (wanted & (types::object | types::array)) != 0)
-      findings_.encoded_twice.push_back(value);
+    note_type(wanted, value);
     mismatch(type_names(wanted), describe(value));
   }
   template <class Action>
-  void at(Step step, Action action) {
+  void at(PathPart step, Action action) {
     path_.push_back(step);
     action();
     path_.pop_back();
@@ -131,6 +135,9 @@ class Explainer {
     switch (rule.keyword) {
       case type:
         return wrong_type(static_cast<Types>(rule.count) | (node.nullable ? types::null : 0), value);
+      case enumeration:
+        note_type(static_cast<Types>(rule.count), value);
+        return mismatch(expectation(rule), describe(value));
       case min_length:
       case max_length:
         return mismatch(expectation(rule), fmt::to_string(character_count(value.str())));
@@ -198,9 +205,9 @@ class Explainer {
         }
         return true;
       };
-      const Step step = whole.is_array()
-                            ? Step{.index = index, .is_item = true}
-                            : Step{.name = part.key(), .declared = node.property(part.key()) != nullptr};
+      const PathPart step =
+          whole.is_array() ? PathPart{.index = index, .is_item = true}
+                           : PathPart{.name = part.key(), .declared = node.property(part.key()) != nullptr};
       at(step, [&] {
         if (rule.keyword == Keyword::members) {
           for_each_schema_of(node, part.key(), run_.budget, apply);
@@ -228,7 +235,8 @@ class Explainer {
       if (!run_.budget.spend(Budget::subschema_cost * (1 + value.size()))) break;
       if (part->never) result.types = 0;
       for (const Rule& rule : part->rules) {
-        if (rule.keyword == Keyword::type) result.types &= static_cast<Types>(rule.count);
+        if (rule.keyword == Keyword::type || rule.keyword == Keyword::enumeration)
+          result.types &= static_cast<Types>(rule.count);
         if (rule.keyword == Keyword::required && value.is_object()) {
           result.score -= std::ssize(missing_names(rule, value));
         }
@@ -296,9 +304,9 @@ class Explainer {
   Run run_;
   json::Value whole_;
   std::size_t depth_ = 0;
-  std::vector<Step> path_;
+  std::vector<PathPart> path_;
   std::set<std::pair<const Node*, const json::Node*>> explained_;
-  std::set<std::pair<std::vector<Step>, std::string>> faults_;
+  std::set<std::pair<std::vector<PathPart>, std::string>> faults_;
   Findings findings_;
 };
 
