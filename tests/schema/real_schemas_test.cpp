@@ -8,14 +8,14 @@ namespace backstop::schema {
 namespace {
 
 std::string without_quotes(std::string text) {
- std::erase(text, '"');
- return text;
+  std::erase(text, '"');
+  return text;
 }
 
 TEST(RealSchemas, ValidInstancesAreDeliveredUnchangedAndInvalidOnesAreNot) {
   SKIP_WITHOUT_SHARED_DATA();
   std::size_t unquoted = 0;
- std::size_t bad_formats = 0;
+  std::size_t bad_formats = 0;
   std::size_t bad_formats_caught = 0;
   for (const json::Document& line : testing::shared_lines("schemas.jsonl")) {
     const json::Value entry = line.root();
@@ -32,10 +32,10 @@ TEST(RealSchemas, ValidInstancesAreDeliveredUnchangedAndInvalidOnesAreNot) {
     }
     for (const json::Value instance : entry["invalid"]) {
       const Verdict verdict = check(instance.raw(), schema.get(), nullptr);
- if (verdict.status == Verdict::Status::violation) continue;
- ++unquoted;
- ASSERT_TRUE(verdict.healed && is_valid(*schema, *verdict.replacement)) << instance.raw();
- EXPECT_EQ(without_quotes(*verdict.replacement), without_quotes(std::string(instance.raw())));
+      if (verdict.status == Verdict::Status::violation) continue;
+      ++unquoted;
+      ASSERT_TRUE(verdict.healed && is_valid(*schema, *verdict.replacement)) << instance.raw();
+      EXPECT_EQ(without_quotes(*verdict.replacement), without_quotes(std::string(instance.raw())));
     }
     for (const json::Value instance : entry["invalid_format"]) {
       ++bad_formats;
@@ -43,7 +43,7 @@ TEST(RealSchemas, ValidInstancesAreDeliveredUnchangedAndInvalidOnesAreNot) {
     }
   }
   std::cout << unquoted << " invalid instances are healed by unquoting\n";
- std::cout << bad_formats_caught << " of " << bad_formats << " instances with a bad format are refused\n";
+  std::cout << bad_formats_caught << " of " << bad_formats << " instances with a bad format are refused\n";
 }
 
 class RealSchemasFor : public ::testing::TestWithParam<Profile> {};
