@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "backstop/core/json_splice.hpp"
+#include "backstop/core/json_writer.hpp"
 #include "backstop/core/text.hpp"
 #include "inspect/normalize.hpp"
 
@@ -24,6 +26,17 @@ Failure cut_short() {
 bool looks_like_sse(std::string_view body) {
   body = trim(body);
   return body.starts_with("data:") || body.starts_with("event:") || body.starts_with(':');
+}
+
+// A body with the dialect's own finish reasons in place of a host's, so that all else in it is kept.
+std::optional<std::string> with_standard_finishes(json::Value body, std::span<const dialect::Event> events) {
+  json::Splice splice;
+  for (const dialect::Event& event : events) {
+    if (event.kind == dialect::Event::Kind::finish && !event.name.empty() && event.name != event.text) {
+      splice.replace(event.source, json::quote(event.name));
+    }
+  }
+  return splice.empty() ? std::nullopt : std::optional(splice.apply(body));
 }
 
 }  // namespace
@@ -285,6 +298,10 @@ std::optional<Failure> ReplyReader::read_whole(std::string body) {
   events_.clear();
   events_.reserve(usual_events);
   auto failure = decoder_->read_body(*root, events_);
+  if (auto mended = with_standard_finishes(*root, events_); mended && !failure) {
+    decoder_ = dialect::provider_dialect(options_.dialect).make_decoder();
+    return read_whole(std::move(*mended));
+  }
   has_body_ = true;
   apply_events();
   return failure;

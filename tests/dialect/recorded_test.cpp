@@ -102,6 +102,15 @@ TEST_P(Recorded, HealthyRepliesAreNoFailuresAndBrokenOnesAreNoSuccesses) {
   }
 }
 
+TEST_P(Recorded, RepliesAreRegularAndReportTheirUsage) {
+  for_each_reply([&](json::Value exchange, const Decoded& decoded) {
+    EXPECT_EQ(decoded.reply.rewritten,
+              contains(exchange["source"].str(), "snowflake_native_output"));  // no finish reason
+    EXPECT_EQ(decoded.reply.usage.input_reported, decoded.reply.usage.input > 0);
+    EXPECT_TRUE(decoded.reply.usage.output_reported || decoded.reply.usage.output == 0);
+  });
+}
+
 TEST_P(Recorded, ErrorsHaveAKindThatFitsAndTheProvidersWords) {
   // By what the message says, then by status.
   const std::vector<std::pair<std::string, FailureKind>> said{

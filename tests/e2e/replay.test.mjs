@@ -97,6 +97,8 @@ for (const [api, file] of Object.entries(files)) {
           const { status, bytes, kind, outcome } = await replayInOwnDialect(exchange);
           assert.equal(status, 200, bytes.toString());
           if (outcome === "healed") t.diagnostic(`${exchange.id} was healed`);
+          else if (/"finish_reason": ?""/.test(exchange.body) && !isStream(exchange))
+            assert.equal(JSON.parse(bytes).choices[0].finish_reason, "stop");
           else assertUnchanged(bytes, exchange);
           assert.ok(!kind, kind);
         }));

@@ -109,7 +109,9 @@ TEST(FinishReasons, OfAHostsOwnAreUnderstoodAndWrittenAnew) {
     EXPECT_EQ(reading.stream({text, ending(reason)}).kind(), kind) << reason;
     EXPECT_TRUE(reading.reply().rewritten);
   }
-  EXPECT_FALSE(Reading().stream({text, ending("stop")}).reply().rewritten);
+  Reading whole;
+  EXPECT_FALSE(whole.stream({text, ending("eos")}).reply().rewritten);
+  EXPECT_THAT(std::string(whole.reader->body()), ::testing::HasSubstr(R"("finish_reason":"stop")"));
   EXPECT_EQ(Reading().stream({ending("model_context_window_exceeded")}).kind(), "context_length");
   EXPECT_EQ(Reading(with_tools).stream({text, ending("tool_calls")}).kind(), "malformed_call");
   EXPECT_EQ(Reading().stream({text, ending("tool_calls")}).reply().choices[0].finish, dialect::Finish::stop);

@@ -59,7 +59,8 @@ struct Event {
     delta,     // begins a part or adds to it; id, name and signature are set as they become known
     restated,  // the whole text of a part said again, as Responses does; only `source` matters
     part_end,  // where the dialect marks it
-    finish,    // of one choice; `text` is the provider's word, `signature` a continuation token
+    finish,    // of one choice; `text` is the provider's word, `signature` a continuation token,
+               // and `name` the dialect's own word where the provider's is irregular
     usage,     // the totals so far
     end,       // the stream's last word, such as [DONE]
   };

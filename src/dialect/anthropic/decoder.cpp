@@ -147,6 +147,7 @@ class MessageDecoder final : public BasicDecoder {
     Event& event = emit_finish(tally_, finish, reason);
     // Agents run their tools only on `tool_use`.
     event.irregular = event.finish != standard;
+    if (event.irregular) event.name = name_in(stop_reasons, event.finish, "");
   }
 
   // message_delta repeats only the counts that have changed.

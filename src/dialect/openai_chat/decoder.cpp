@@ -119,7 +119,9 @@ class ChatDecoder final : public BasicDecoder {
     Finish finish = standard == Finish::unknown ? finish_in_any_words(reason.str()) : standard;
     // OpenRouter passes this off as an error or a stop.
     if (choice["native_finish_reason"].str() == "MALFORMED_FUNCTION_CALL") finish = Finish::malformed_call;
-    emit_finish(state, finish, reason, state.index).irregular = standard == Finish::unknown;
+    Event& event = emit_finish(state, finish, reason, state.index);
+    event.irregular = standard == Finish::unknown;
+    if (event.irregular) event.name = name_in(finish_reasons, event.finish, "");
   }
 
   void read_message(json::Value message, State& state, bool whole) {
