@@ -1,7 +1,7 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
+
 #include <optional>
 
 #include "schema/graph/graph.hpp"
@@ -17,8 +17,8 @@ class Compiled {
   std::string_view text() const { return given_text_ ? *given_text_ : document_.text(); }
   json::Value root() const { return document_.root(); }
   const Graph& graph() const { return graph_; }
-  // Made on first use: most of an agent's tools are never called.
-  const Validator& validator() const;
+  const Validator& validator() const { return *validator_; }
+  std::size_t bytes() const;
   Syntax syntax() const { return syntax_; }
   // For a Gemini typed schema that Gemini would accept as it is: its text. Else empty.
   const std::string& legal_typed_text() const { return legal_typed_text_; }
@@ -29,8 +29,7 @@ class Compiled {
   std::optional<std::string> given_text_;  // if the document holds another
   Graph graph_;
   std::string legal_typed_text_;
-  mutable std::once_flag validator_made_;
-  mutable std::optional<Validator> validator_;
+  std::unique_ptr<Validator> validator_;
 };
 
 Cleaned clean(const std::shared_ptr<const Compiled>& schema, Use use, CleanOptions options);

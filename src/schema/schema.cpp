@@ -1,5 +1,6 @@
 #include "backstop/schema/schema.hpp"
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 
@@ -13,17 +14,28 @@
 namespace backstop::schema {
 namespace {
 
+std::size_t bytes_of(const Cleaned& cleaned) {
+  std::size_t bytes = sizeof(Cleaned) + heap_bytes(cleaned.text) + heap_bytes(cleaned.changes);
+  for (const std::string& change : cleaned.changes) bytes += heap_bytes(change);
+  if (!cleaned.reshaping) return bytes;
+  for (const Shape& shape : cleaned.reshaping->form().shapes) {
+    bytes += sizeof(Shape) * 9 / 8 + heap_bytes(shape.members) + heap_bytes(shape.members_by_name) +
+             heap_bytes(shape.parts) + heap_bytes(shape.choices) + heap_bytes(shape.constraints) +
+             heap_bytes(shape.origin);
+  }
+  return bytes + sizeof(Reshaping) + cleaned.text.size();  // the text stands for the shapes' descriptions
+}
+
 class CompiledSchema final : public Schema {
  public:
   CompiledSchema(std::string_view text, Syntax syntax, Use use)
-      : compiled_(std::make_shared<Compiled>(text, syntax)), use_(use) {
-    constexpr std::size_t bytes_per_subschema = 400;  // the validator's
-    std::size_t bytes = sizeof(*this) + 4096 + 3 * text.size() + 2 * sizeof(json::Node) * root().node()->span;
-    for (const Node& node : compiled_->graph().nodes) {
-      bytes += sizeof(Node) + bytes_per_subschema + sizeof(Rule) * node.rules.capacity();
-    }
-    for (const Pattern& pattern : compiled_->graph().patterns) bytes += pattern.bytes();
-    bytes_ = bytes;
+      : compiled_(std::make_shared<Compiled>(text, syntax)),
+        use_(use),
+        bytes_(sizeof(*this) + compiled_->bytes()) {}
+  CompiledSchema(const CompiledSchema&) = delete;
+  CompiledSchema& operator=(const CompiledSchema&) = delete;
+  ~CompiledSchema() override {
+    for (const auto& form : forms_) delete form.load();
   }
 
   std::span<const Unchecked> unchecked() const override { return compiled_->graph().unchecked; }
@@ -36,41 +48,37 @@ class CompiledSchema final : public Schema {
   }
 
   const Cleaned& cleaned(CleanOptions options) const override {
-    Lazy& form = forms_.at(4 * static_cast<std::size_t>(options.profile) + (options.own_provider ? 2 : 0) +
+    auto& slot = forms_.at(4 * static_cast<std::size_t>(options.profile) + (options.own_provider ? 2 : 0) +
                            (options.strict ? 1 : 0));
-    std::call_once(form.made, [&] {
-      form.cleaned = std::make_unique<Cleaned>(clean(compiled_, use_, options));
-      std::size_t bytes = form.cleaned->text.capacity() + 128 * form.cleaned->changes.size();
-      if (form.cleaned->reshaping) {
-        bytes += form.cleaned->text.size() +
-                 (sizeof(Shape) + sizeof(Member)) * form.cleaned->reshaping->form().shapes.size();
-      }
-      bytes_ += bytes;
-    });
-    return *form.cleaned;
+    const Cleaned* known = slot.load();
+    if (known != nullptr) return *known;
+    // Two threads may both make it. A lock would let a helper thread's long work stop an event loop.
+    auto made = std::make_unique<Cleaned>(clean(compiled_, use_, options));
+    if (!slot.compare_exchange_strong(known, made.get())) return *known;
+    bytes_ += bytes_of(*made);
+    return *made.release();
   }
 
  private:
-  struct Lazy {
-    std::once_flag made;
-    std::unique_ptr<const Cleaned> cleaned;
-  };
-
   std::shared_ptr<const Compiled> compiled_;
   Use use_;
-  mutable std::array<Lazy, 4 * (static_cast<std::size_t>(Profile::prompt) + 1)> forms_;
-  mutable std::atomic<std::size_t> bytes_ = 0;
+  mutable std::array<std::atomic<const Cleaned*>, 4 * (static_cast<std::size_t>(Profile::prompt) + 1)>
+      forms_{};
+  mutable std::atomic<std::size_t> bytes_;
 };
 
 }  // namespace
 
 std::string compact(json::Value value) {
+  count_work(2 * value.raw().size());
   std::string text;
   json::Writer(text).compact(value);
   return text;
 }
 
 Compiled::Compiled(std::string_view text, Syntax syntax) : syntax_(syntax) {
+  constexpr std::size_t work_per_byte = 8;
+  count_work(2000 + work_per_byte * text.size());
   // A tool may have no parameters at all.
   auto parsed = document_.parse(trim(text).empty() || text == "null" ? "{}" : text);
   if (parsed && syntax == Syntax::gemini_typed) {
@@ -79,14 +87,19 @@ Compiled::Compiled(std::string_view text, Syntax syntax) : syntax_(syntax) {
     parsed = document_.adopt(std::move(converted.json_schema));
   }
   graph_ = lower(parsed ? *parsed : *document_.parse("{}"));
+  validator_ = std::make_unique<Validator>(graph_);
   if (document_.text() != text) given_text_ = text;
   if (!parsed)
     graph_.unchecked.push_back({"schema", "the schema cannot be read, since " + parsed.error().message});
 }
 
-const Validator& Compiled::validator() const {
-  std::call_once(validator_made_, [&] { validator_.emplace(graph_); });
-  return *validator_;
+std::size_t Compiled::bytes() const {
+  const std::string_view text = document_.text();
+  const std::size_t texts = (text.size() + json::padding) * (contains(text, "\\") ? 2 : 1);
+  // A document reserves nodes ahead of need.
+  const std::size_t nodes = std::max<std::size_t>(16 + text.size() / 32, root().node()->span * 3 / 2);
+  return sizeof(*this) + texts + nodes * sizeof(json::Node) + (given_text_ ? heap_bytes(*given_text_) : 0) +
+         heap_bytes(legal_typed_text_) + graph_.bytes() + validator_->bytes();
 }
 
 std::shared_ptr<const Schema> Schema::compile(std::string_view text, Syntax syntax, Use use) {

@@ -166,7 +166,7 @@ TEST(Validation, AUnionReportsItsClosestBranch) {
       compiled(R"({"oneOf":[{"type":"null"},{"$ref":"#/$defs/cat"},{"$ref":"#/$defs/dog"}],"$defs":{
       "cat":{"type":"object","properties":{"kind":{"const":"cat"},"lives":{"type":"integer"}},"required":["kind"]},
       "dog":{"type":"object","properties":{"kind":{"const":"dog"},"age":{"type":"integer"}},"required":["kind"]}}})");
-  EXPECT_EQ(outcome(R"({"kind":"dog","lives":1,"age":"3"})", schema.get()),
+  EXPECT_EQ(outcome(R"({"kind":"dog","lives":1,"age":"old"})", schema.get()),
             R"($.age: expected integer, found the string "old")");
   EXPECT_EQ(outcome(R"({"kind":"cow"})", schema.get()),
             R"($.kind: expected one of "cat", "dog", found the string "cow")");

@@ -1,8 +1,7 @@
 #pragma once
 
 #include <memory>
-#include <optional>
-#include <string>
+
 #include <string_view>
 
 #include "backstop/schema/schema.hpp"
@@ -12,6 +11,7 @@ namespace backstop::schema {
 // Undoes a reshaping while the model is still writing, so that a caller can be sent partial objects.
 // It takes every reshaping: a part that cannot be read until it is complete (JSON text in a string, a union
 // of objects that look alike) is held back until then, and so is output that does not begin as JSON.
+// What it gives is the beginning of what check() makes of the whole output, unless healing changes that.
 class StreamRestorer {
  public:
   explicit StreamRestorer(std::shared_ptr<const Reshaping> reshaping);  // a Cleaned's, not null
@@ -22,10 +22,6 @@ class StreamRestorer {
   // Takes the next piece of the model's output, and gives what follows in the caller's form. That may be
   // empty, and is valid until the next call.
   std::string_view feed(std::string_view piece);
-
-  // `checked` is what check() made of the whole output: its replacement, or else the output. Gives the end of
-  // it that is still to be sent, or nothing if it differs from what was given out (healing changed that).
-  std::optional<std::string_view> rest_of(std::string_view checked) const;
 
  private:
   class Reader;

@@ -59,6 +59,7 @@ Cleaned ordinary(const std::shared_ptr<const Compiled>& schema, Use use) {
   const Graph& graph = schema->graph();
   const Node& root = graph.root();
   const auto is_malformed = [](const Node& node) {
+    count_work(2 * Budget::subschema_cost);
     const std::string_view type = node.source["type"].raw();
     return node.nullable || node.source["required"].is_bool() || node.source["exclusiveMinimum"].is_bool() ||
            node.source["exclusiveMaximum"].is_bool() || node.source["items"].is_array() ||

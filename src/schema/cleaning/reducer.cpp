@@ -214,6 +214,7 @@ void Reducer::fill_union(Shape& shape, const Demand& demand, const Rule& branche
   if (depth_ >= effort_.depth) return fill_free(shape, demand.roots, "it nests too deeply");
   if (branches.keyword == Keyword::one_of) note("oneOf became anyOf");
   shape.kind = Kind::choice;
+  shape.branches = &branches;
   ++depth_;
   for (const Node* branch : branches.nodes) {
     if (!spend(0)) break;

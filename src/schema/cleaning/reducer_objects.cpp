@@ -81,9 +81,9 @@ Nodes Reducer::with_branches(Nodes nodes, const Demand& demand) {
   std::unordered_set<const Node*> seen(nodes.begin(), nodes.end());
   for (std::size_t i = 0; i < nodes.size() && spend(4); ++i) {
     for (const Rule& rule : nodes[i]->rules) {
+      if (demand.is_split(rule)) continue;
       spend(rule.names.size() + rule.nodes.size());
-      if (!applies_in_place(rule.keyword) || rule.keyword == Keyword::negation || demand.is_split(rule))
-        continue;
+      if (!applies_in_place(rule.keyword) || rule.keyword == Keyword::negation) continue;
       for (std::size_t branch = rule.keyword == Keyword::conditional ? 1 : 0; branch < rule.nodes.size();
            ++branch) {
         if (seen.insert(rule.nodes[branch]).second) nodes.push_back(rule.nodes[branch]);

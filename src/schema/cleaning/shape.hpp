@@ -82,8 +82,9 @@ struct Shape {
   bool plain_strings = false;  // only a string that begins with a bracket or a quote is JSON text
   bool reshaped = false;       // it, or a shape below it, travels in another form
 
-  Nodes origin;           // what the restored value must satisfy
-  std::string_view name;  // for $defs
+  const Rule* branches = nullptr;  // the union that a choice came from
+  Nodes origin;                    // what the restored value must satisfy
+  std::string_view name;           // for $defs
   std::size_t index = 0;
   std::size_t uses = 0;
 

@@ -74,9 +74,9 @@ const Rule* Node::rule(Keyword keyword) const {
 }
 
 const Node* Node::property(std::string_view name) const {
-  if (!property_index.empty()) {
-    const auto found = property_index.find(name);
-    return found == property_index.end() ? nullptr : found->second;
+  if (!sorted_properties.empty()) {
+    const auto found = std::ranges::lower_bound(sorted_properties, name, {}, &Property::name);
+    return found == sorted_properties.end() || found->name != name ? nullptr : found->node;
   }
   const auto found = std::ranges::find(properties, name, &Property::name);
   return found == properties.end() ? nullptr : found->node;
@@ -96,6 +96,23 @@ Nodes conjuncts(const Nodes& nodes) {
     }
   }
   return all;
+}
+
+std::size_t Graph::bytes() const {
+  constexpr std::size_t deque_overhead = 600;
+  std::size_t bytes = deque_overhead + heap_bytes(unchecked);
+  for (const Node& node : nodes) {
+    bytes += sizeof(Node) * 9 / 8 + heap_bytes(node.rules) + heap_bytes(node.properties) +
+             heap_bytes(node.sorted_properties) + heap_bytes(node.pattern_properties) +
+             heap_bytes(node.first_items);
+    for (const Rule& rule : node.rules) {
+      bytes += heap_bytes(rule.nodes) + heap_bytes(rule.names) + heap_bytes(rule.others);
+      for (const std::string& other : rule.others) bytes += heap_bytes(other);
+    }
+  }
+  for (const Pattern& pattern : patterns) bytes += 2 * sizeof(Pattern) + pattern.bytes();
+  for (const Schema::Unchecked& each : unchecked) bytes += heap_bytes(each.reason);
+  return bytes;
 }
 
 void Graph::give_up(Node& node, json::Value keyword, std::string_view why) {

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <deque>
+#include <list>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -83,19 +84,21 @@ inline bool applies_in_place(Keyword keyword) {
 }
 
 struct Node;
+struct PreparedRule;
 inline constexpr std::uint64_t unbounded = UINT64_MAX;
 
 struct Rule {
   Keyword keyword;
-  json::Value value;  // as written; its key is the keyword's name
-  Decimal number;
+  json::Value value;               // as written; its key is the keyword's name
+  double bound = 0;                // `value`, rounded
   std::uint64_t count = 0;         // a length, a number of items or a set of types
   std::uint64_t most = unbounded;  // maxContains
   const Pattern* pattern = nullptr;
   const Format* format = nullptr;
-  std::vector<Node*> nodes;             // for a conditional: if, then, else
-  std::vector<std::string_view> names;  // required names, or an enumeration's strings, sorted
-  std::vector<std::string> others;      // an enumeration's other values, canonical and sorted
+  const PreparedRule* prepared = nullptr;  // set by the Validator
+  std::vector<Node*> nodes;                // for a conditional: if, then, else
+  std::vector<std::string_view> names;     // required names, or an enumeration's strings, sorted
+  std::vector<std::string> others;         // an enumeration's other values, canonical and sorted
 
   std::vector<json::Value> choices() const;  // of an enumeration, as written
   bool allows(json::Value choice) const;
@@ -120,7 +123,7 @@ struct Node {
   std::vector<Rule> rules;
 
   std::vector<Property> properties;
-  std::unordered_map<std::string_view, Node*> property_index;  // only of a long list
+  std::vector<Property> sorted_properties;  // only of a long list
   std::vector<PatternProperty> pattern_properties;
   Node* other_properties = nullptr;
   std::vector<Node*> first_items;
@@ -137,12 +140,20 @@ using Nodes = std::vector<const Node*>;
 // `nodes` and all that they bring in through $ref and allOf, each once. A value must satisfy every one.
 Nodes conjuncts(const Nodes& nodes);
 
+// The memory behind a vector or a string, with what an allocator rounds up.
+template <class Container>
+std::size_t heap_bytes(const Container& container) {
+  if (container.capacity() == Container().capacity()) return 0;
+  return 8 + container.capacity() * sizeof(container.front()) * 9 / 8;
+}
+
 struct Graph {
   std::deque<Node> nodes;  // the root is first
-  std::deque<Pattern> patterns;
+  std::list<Pattern> patterns;
   std::vector<Schema::Unchecked> unchecked;
 
   const Node& root() const { return nodes.front(); }
+  std::size_t bytes() const;
   // Notes that `keyword`, a member of `node`, is not enforced.
   void give_up(Node& node, json::Value keyword, std::string_view why);
 };

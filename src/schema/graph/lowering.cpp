@@ -1,6 +1,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <boost/container/small_vector.hpp>
+#include <boost/unordered/unordered_flat_map.hpp>
+#include <limits>
 
 #include "backstop/core/text.hpp"
 #include "schema/graph/graph.hpp"
@@ -39,6 +42,7 @@ class Lowering {
   void read(Node& node) {
     node_ = &node;
     const json::Value source = node.source;
+    count_work(300 * (1 + source.size()));
     node.never = source.is_false();
     if (!source.is_object()) {
       if (source && !source.is_bool()) {
@@ -50,15 +54,17 @@ class Lowering {
     node.nullable = source["nullable"].is_true();
     const bool only_ref = draft_ <= Draft::v7 && source["$ref"].is_string();
     // Of a repeated keyword the last counts.
-    std::vector<std::pair<const Reader*, json::Value>> keywords;
+    boost::container::small_vector<std::pair<const Reader*, json::Value>, 8> keywords;
     for (const json::Value member : source) {
       const Reader* reader = reader_for(member.key());
       if (reader == nullptr || (only_ref && reader->name != "$ref")) continue;
       if (draft_ < reader->first || (draft_ > reader->last && draft_ != Draft::unnamed)) continue;
-      std::erase_if(keywords, [&](const auto& earlier) { return earlier.first == reader; });
+      const auto earlier = std::ranges::find(keywords, reader, [](const auto& each) { return each.first; });
+      if (earlier != keywords.end()) keywords.erase(earlier);
       // Serializers write null for a keyword that is not set.
       if (member || reader->name == "const") keywords.emplace_back(reader, member);
     }
+    node.rules.reserve(keywords.size());
     for (const auto& [reader, member] : keywords) (this->*reader->read)(reader->keyword, member);
     if (lost_pattern_ == &node) node.other_properties = nullptr;
     if (negates_everything(node)) {
@@ -112,6 +118,7 @@ class Lowering {
     if (!expect(value.key() == "const" || value.is_array(), value, "an array")) return;
     Rule& rule = add(keyword, value);
     for (const json::Value choice : rule.choices()) {
+      count_work(300);
       rule.count |= types::of(choice);
       if (choice.is_string()) {
         rule.names.push_back(choice.str());
@@ -131,14 +138,14 @@ class Lowering {
       keyword = Keyword::exclusive_minimum;
     if (keyword == Keyword::maximum && sibling("exclusiveMaximum").is_true())
       keyword = Keyword::exclusive_maximum;
-    add(keyword, value).number = Decimal(value.raw());
+    add(keyword, value).bound = value.number().value_or(std::numeric_limits<double>::quiet_NaN());
   }
 
   void read_divisor(Keyword keyword, json::Value value) {
     const Decimal divisor = value.is_number() ? Decimal(value.raw()) : Decimal();
     if (expect(divisor > Decimal() && divisor.significant_digits() <= Decimal::longest_divisor, value,
                "a positive number of at most 36 digits")) {
-      add(keyword, value).number = divisor;
+      add(keyword, value);
     }
   }
 
@@ -162,6 +169,7 @@ class Lowering {
                                   : Error{"the schema has too many large ones"};
     if (pattern) {
       pattern_bytes_ += pattern->bytes();
+      count_work(20 * pattern->bytes());
       return known = &graph_.patterns.emplace_back(std::move(*pattern));
     }
     graph_.give_up(*node_, keyword,
@@ -214,7 +222,8 @@ class Lowering {
     // PHP writes an empty object as [].
     if (!expect(value.is_object() || (value.is_array() && value.size() == 0), value, "an object")) return;
     add_once(keyword, value);
-    std::unordered_map<std::string_view, Node*> index;
+    boost::unordered_flat_map<std::string_view, Node*, std::hash<std::string_view>> index(value.size());
+    node_->properties.reserve(value.size());
     std::vector<std::string_view> flagged;
     for (const json::Value member : value) {
       if (!expect(member.is_object() || member.is_bool(), value, "a schema for each property")) {
@@ -226,7 +235,10 @@ class Lowering {
       if (member["required"].is_true()) flagged.push_back(member.key());
     }
     for (Node::Property& property : node_->properties) property.node = index[property.name];
-    if (index.size() > 16) node_->property_index = std::move(index);
+    if (index.size() > 16) {
+      node_->sorted_properties = node_->properties;
+      std::ranges::sort(node_->sorted_properties, {}, &Node::Property::name);
+    }
     if (!flagged.empty()) add(Keyword::required, value).names = std::move(flagged);
   }
 
@@ -318,7 +330,7 @@ class Lowering {
 
   Graph graph_;
   References references_;
-  std::unordered_map<const json::Node*, Node*> nodes_;
+  boost::unordered_flat_map<const json::Node*, Node*> nodes_;
   std::unordered_map<std::string_view, const Pattern*> patterns_;
   Node* node_ = nullptr;  // the one being read
   const Node* lost_pattern_ = nullptr;

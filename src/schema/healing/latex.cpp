@@ -51,6 +51,8 @@ std::vector<std::size_t> commands_in(std::string_view text) {
   std::vector<std::size_t> commands;
   std::vector<std::size_t> doubtful;
   bool escapes_properly = false;
+  bool has_bad_escape = false;
+  bool has_unknown_word = false;
   for (std::size_t at = text.find('\\'); at != text.npos; at = text.find('\\', at + 2)) {
     const std::string_view after = text.substr(at + 1);
     const std::string_view name = leading_letters(after);
@@ -58,15 +60,20 @@ std::vector<std::size_t> commands_in(std::string_view text) {
     if (after.starts_with('\\')) {
       escapes_properly = escapes_properly || leading_letters(after.substr(1)).size() > 1;
     } else if (!is_json_escape(after)) {
+      has_bad_escape = true;
       if (!after.starts_with('\'')) commands.push_back(at);
-    } else if (name.size() < 2) {
+    } else if (name.size() < 2 || name[1] < 'a' || name[0] == 'u') {
       continue;
-    } else if (unmistakable_commands.has(name) || (name == "text" && rest.starts_with('{'))) {
+    } else if (unmistakable_commands.has(name) || (name.starts_with("text") && rest.starts_with('{'))) {
       commands.push_back(at);
-    } else if (ambiguous_commands.has(name)) {
+    } else if (ambiguous_commands.has(name) || name[0] == 'b' || name[0] == 'f') {
       doubtful.push_back(at);
+    } else {
+      has_unknown_word = true;
     }
   }
+  // It may be a path, such as C:\Users\tom, and then only the model knows what it meant.
+  if (has_bad_escape && has_unknown_word) return {};
   // Where the model doubled its other backslashes, a single one means what JSON says.
   if (escapes_properly) return commands;
   const bool is_latex = !commands.empty();

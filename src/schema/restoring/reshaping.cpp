@@ -23,6 +23,26 @@ bool is_pair_list(json::Value list) {
          });
 }
 
+// Of a long union, the part that the value's tag names; else all.
+std::vector<const Shape*> parts_to_try(const Shape& choice, json::Value value) {
+  count_work(choice.parts.size());
+  const auto possible =
+      choice.branches == nullptr ? std::nullopt : possible_branches(*choice.branches, value);
+  if (possible && possible->size() == 1 && choice.parts.size() == choice.branches->nodes.size()) {
+    const auto& nodes = choice.branches->nodes;
+    const auto position =
+        static_cast<std::size_t>(std::ranges::find(nodes, possible->front()) - nodes.begin());
+    const Shape* part = choice.parts[position].shape;
+    if (!part->origin.empty() && part->origin.back() == possible->front() && !part->bare_pairs &&
+        part->kind == Shape::Kind::object && value.is_object())
+      return {part};
+  }
+  std::vector<const Shape*> all;
+  all.reserve(choice.parts.size());
+  for (const Slot& part : choice.parts) all.push_back(part.shape);
+  return all;
+}
+
 // Which of an object's ambiguous nulls are values; the others stand for absence.
 struct KeptNulls {
   bool all = true;
@@ -112,8 +132,8 @@ class Restorer {
       return known->second;
     if (depth_ > deepest) return false;
     ++depth_;
-    const bool fit =
-        std::ranges::any_of(choice.parts, [&](const Slot& part) { return fits(*part.shape, value); });
+    const bool fit = std::ranges::any_of(parts_to_try(choice, value),
+                                         [&](const Shape* part) { return fits(*part, value); });
     --depth_;
     if (value.size() > 0) fitting_.emplace(std::pair(&choice, value.node()), fit);
     return fit;
@@ -245,8 +265,8 @@ class Restorer {
 
   void restore_choice(const Shape& choice, json::Value value, std::string& out) {
     std::vector<const Shape*> candidates;
-    for (const Slot& part : choice.parts) {
-      if (fits(*part.shape, value)) candidates.push_back(part.shape);
+    for (const Shape* part : parts_to_try(choice, value)) {
+      if (fits(*part, value)) candidates.push_back(part);
     }
     if (candidates.empty()) {
       const auto closest = std::ranges::max_element(

@@ -1,6 +1,7 @@
 #include "backstop/schema/stream_restorer.hpp"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -69,7 +70,7 @@ class StreamRestorer::Reader {
  public:
   explicit Reader(std::shared_ptr<const Reshaping> reshaping) : reshaping_(std::move(reshaping)) {}
 
-  std::string restored;
+  std::string restored;  // from the latest piece
 
   void take(char c) {
     if (mode_ == Mode::stopped) return;
@@ -282,14 +283,9 @@ StreamRestorer& StreamRestorer::operator=(StreamRestorer&&) noexcept = default;
 StreamRestorer::~StreamRestorer() = default;
 
 std::string_view StreamRestorer::feed(std::string_view piece) {
-  const std::size_t given = reader_->restored.size();
+  reader_->restored.clear();
   for (const char c : piece) reader_->take(c);
-  return std::string_view(reader_->restored).substr(given);
-}
-
-std::optional<std::string_view> StreamRestorer::rest_of(std::string_view checked) const {
-  if (!checked.starts_with(reader_->restored)) return std::nullopt;
-  return checked.substr(reader_->restored.size());
+  return reader_->restored;
 }
 
 }  // namespace backstop::schema

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bitset>
 #include <set>
 #include <unordered_set>
 
@@ -14,6 +15,19 @@ namespace {
 // Parsers disagree on which of two values for one key counts, so the caller might read one that was not
 // checked.
 json::Value repeated_member(json::Value object) {
+  // Most objects are cleared by a filter on each key's length and ends.
+  std::bitset<512> marks;
+  const bool all_differ = std::all_of(object.begin(), object.end(), [&](json::Value member) {
+    const std::string_view key = member.key();
+    const std::size_t ends =
+        key.empty() ? 0
+                    : 31U * static_cast<unsigned char>(key.front()) + static_cast<unsigned char>(key.back());
+    const std::size_t mark = (ends + 67 * key.size()) % marks.size();
+    if (marks[mark]) return false;
+    marks[mark] = true;
+    return true;
+  });
+  if (all_differ) return {};
   if (object.size() > 16) {
     std::unordered_set<std::string_view> seen;
     for (const json::Value member : object) {
@@ -272,6 +286,11 @@ class Explainer {
         std::ranges::count_if(rule.nodes, [&](const Node* branch) { return run_.accepts(*branch, value); });
     if (matches > 1)
       return mismatch(expectation(rule), fmt::format("a value that matches {} of them", matches));
+
+    if (const auto possible = possible_branches(rule, value);
+        possible && possible->size() == 1 && value.is_object()) {
+      return explain(*possible->front(), value);
+    }
 
     Types wanted = 0;
     std::vector<std::pair<const Node*, Closeness>> candidates;

@@ -10,14 +10,42 @@ bool has_member(json::Value object, std::string_view name) {
   return std::any_of(object.begin(), object.end(), [&](json::Value member) { return member.key() == name; });
 }
 
+// Rounding keeps order, so only a tie between doubles needs the exact decimals.
+std::strong_ordering compare_with_bound(json::Value value, const Rule& rule) {
+  const double rounded = value.number().value_or(rule.bound);
+  if (rounded < rule.bound) return std::strong_ordering::less;
+  if (rounded > rule.bound) return std::strong_ordering::greater;
+  return Decimal(value.raw()) <=> Decimal(rule.value.raw());
+}
+
 bool number_holds(const Rule& rule, json::Value value) {
   if (rule.keyword == Keyword::plain_integer) return is_written_as_integer(value);
-  const Decimal number(value.raw());
-  if (rule.keyword == Keyword::minimum) return number >= rule.number;
-  if (rule.keyword == Keyword::maximum) return number <= rule.number;
-  if (rule.keyword == Keyword::exclusive_minimum) return number > rule.number;
-  if (rule.keyword == Keyword::exclusive_maximum) return number < rule.number;
-  return number.is_multiple_of(rule.number);
+  if (rule.keyword == Keyword::multiple_of)
+    return Decimal(value.raw()).is_multiple_of(Decimal(rule.value.raw()));
+  const std::strong_ordering order = compare_with_bound(value, rule);
+  if (rule.keyword == Keyword::minimum) return std::is_gteq(order);
+  if (rule.keyword == Keyword::maximum) return std::is_lteq(order);
+  return rule.keyword == Keyword::exclusive_minimum ? std::is_gt(order) : std::is_lt(order);
+}
+
+// Models write properties in the schema's order, so the next one is tried before any search.
+bool members_hold(const Node& node, json::Value object, Run& run) {
+  auto next = node.properties.begin();
+  return std::all_of(object.begin(), object.end(), [&](json::Value member) {
+    if (node.pattern_properties.empty() && next != node.properties.end() && next->name == member.key()) {
+      return run.accepts(*(next++)->node, member);
+    }
+    return for_each_schema_of(node, member.key(), run.budget,
+                              [&](const Node& schema) { return run.accepts(schema, member); });
+  });
+}
+
+bool has_in_order(json::Value object, const std::vector<std::string_view>& names) {
+  auto next = names.begin();
+  for (const json::Value member : object) {
+    if (next != names.end() && *next == member.key()) ++next;
+  }
+  return next == names.end();
 }
 
 bool string_holds(const Rule& rule, std::string_view text, Budget& budget) {
@@ -58,10 +86,7 @@ bool array_holds(const Node& node, const Rule& rule, json::Value array, Run& run
 bool object_holds(const Node& node, const Rule& rule, json::Value object, Run& run) {
   switch (rule.keyword) {
     case Keyword::members:
-      return std::all_of(object.begin(), object.end(), [&](json::Value member) {
-        return for_each_schema_of(node, member.key(), run.budget,
-                                  [&](const Node& schema) { return run.accepts(schema, member); });
-      });
+      return members_hold(node, object, run);
     case Keyword::dependent_required:
       if (!has_member(object, rule.value.key())) return true;
       [[fallthrough]];
@@ -146,6 +171,7 @@ std::vector<json::Value> Run::unevaluated(const Node& node, json::Value value) {
 
 std::vector<std::string_view> missing_names(const Rule& rule, json::Value object) {
   std::vector<std::string_view> missing;
+  if (has_in_order(object, rule.names)) return missing;
   const bool few = rule.names.size() <= 16 || object.size() <= 16;
   std::unordered_set<std::string_view> present;
   if (!few) {

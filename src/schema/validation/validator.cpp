@@ -1,6 +1,10 @@
 #include "schema/validation/validator.hpp"
 
+#include <algorithm>
+#include <list>
 #include <valijson/validation_visitor.hpp>
+
+#include "schema/validation/union_index.hpp"
 
 namespace backstop::schema {
 namespace {
@@ -17,18 +21,8 @@ struct ValueAdapter {
   json::Value value;
   Run* run;
 
-  bool isNull() const { return value.is_null(); }
-  bool isBool() const { return value.is_bool(); }
-  bool isInteger() const { return is_integer(value); }
-  bool isNumber() const { return value.is_number(); }
-  bool isString() const { return value.is_string(); }
   bool isArray() const { return value.is_array(); }
   bool isObject() const { return value.is_object(); }
-  bool maybeNull() const { return isNull(); }
-  bool maybeBool() const { return isBool(); }
-  bool maybeInteger() const { return isInteger(); }
-  bool maybeDouble() const { return isNumber(); }
-  bool maybeString() const { return isString(); }
   bool maybeArray() const { return isArray(); }
   bool maybeObject() const { return isObject(); }
   Array asArray() const { return value; }
@@ -36,15 +30,12 @@ struct ValueAdapter {
 };
 // NOLINTEND(readability-identifier-naming)
 
-// One of our own keywords or, without a rule, the step into a subschema, where the budget is kept.
+// The step from one of valijson's branches into its subschema, where the budget is kept.
 class OwnConstraint : public constraints::PolyConstraint {
  public:
-  OwnConstraint(const Node& node, const Rule* rule) : node_(node), rule_(rule) {}
+  explicit OwnConstraint(const Node& node) : node_(node) {}
 
-  bool allows(const ValueAdapter& target) const {
-    return rule_ == nullptr ? target.run->accepts(node_, target.value)
-                            : holds(node_, *rule_, target.value, *target.run);
-  }
+  bool allows(const ValueAdapter& target) const { return target.run->accepts(node_, target.value); }
 
  private:
   // The visitor calls allows(), which needs no type-erased adapter.
@@ -56,7 +47,6 @@ class OwnConstraint : public constraints::PolyConstraint {
   std::size_t sizeOf() const override { return sizeof(OwnConstraint); }
 
   const Node& node_;
-  const Rule* rule_;
 };
 
 using Visitor = valijson::ValidationVisitor<ValueAdapter>;
@@ -75,6 +65,7 @@ bool backstop::schema::Visitor::visit(const PolyConstraint& constraint) {
   bool backstop::schema::Visitor::visit(const Constraint&) { \
     return false;                                            \
   }
+BACKSTOP_REPLACED(TypeConstraint)              // right, but costs more than the rest of a scalar's check
 BACKSTOP_REPLACED(ConstConstraint)             // compares numbers as doubles
 BACKSTOP_REPLACED(EnumConstraint)              // the same, and one value after another
 BACKSTOP_REPLACED(MinimumConstraint)           // doubles
@@ -97,96 +88,112 @@ BACKSTOP_REPLACED(UniqueItemsConstraint)       // quadratic
 
 namespace backstop::schema {
 
-struct Validator::Subschemas {
-  explicit Subschemas(const Graph& graph) : of_node(graph.nodes.size()) {
-    for (const Node& node : graph.nodes) {
-      for (const Rule& rule : node.rules) add(node, rule);
-    }
-  }
+struct PreparedRule {
+  std::optional<UnionIndex> index;
+  std::unique_ptr<constraints::Constraint> constraint;
+  std::list<valijson::Subschema> entrances;
 
   // valijson enters a branch through a subschema that only calls back into the run.
   const valijson::Subschema* entrance_to(const Node* node) {
-    entrances.emplace_back().addConstraint(OwnConstraint(*node, nullptr));
+    count_work(3 * Budget::subschema_cost);
+    entrances.emplace_back().addConstraint(OwnConstraint(*node));
     return &entrances.back();
   }
 
   template <class Constraint>
-  Constraint branching(const Rule& rule) {
-    Constraint constraint;
-    for (const Node* branch : rule.nodes) constraint.addSubschema(entrance_to(branch));
-    return constraint;
+  Constraint& make() {
+    constraint = std::make_unique<Constraint>();
+    return static_cast<Constraint&>(*constraint);
   }
 
-  template <class Constraint, class Argument>
-  static Constraint with(void (Constraint::*set)(Argument), std::type_identity_t<Argument> argument) {
-    Constraint constraint;
-    (constraint.*set)(argument);
-    return constraint;
+  template <class Constraint>
+  void make_branching(const Rule& rule) {
+    auto& branching = make<Constraint>();
+    for (const Node* branch : rule.nodes) branching.addSubschema(entrance_to(branch));
   }
 
-  void add(const Node& node, const Rule& rule) {
+  // Makes nothing for a keyword that is ours to decide.
+  void prepare(const Rule& rule) {
     using namespace constraints;
-    valijson::Subschema& subschema = of_node[node.index];
+    if (rule.keyword == Keyword::any_of || rule.keyword == Keyword::one_of) index = UnionIndex::of(rule);
+    if (index) return;
     switch (rule.keyword) {
-      case Keyword::type: {
-        TypeConstraint type;
-        for (const auto& named : types::split(static_cast<Types>(rule.count))) {
-          type.addNamedType(TypeConstraint::jsonTypeFromString(std::string(named.name)));
-        }
-        return subschema.addConstraint(type);
-      }
       case Keyword::min_items:
-        return subschema.addConstraint(with(&MinItemsConstraint::setMinItems, rule.count));
+        return make<MinItemsConstraint>().setMinItems(rule.count);
       case Keyword::max_items:
-        return subschema.addConstraint(with(&MaxItemsConstraint::setMaxItems, rule.count));
+        return make<MaxItemsConstraint>().setMaxItems(rule.count);
       case Keyword::min_properties:
-        return subschema.addConstraint(with(&MinPropertiesConstraint::setMinProperties, rule.count));
+        return make<MinPropertiesConstraint>().setMinProperties(rule.count);
       case Keyword::max_properties:
-        return subschema.addConstraint(with(&MaxPropertiesConstraint::setMaxProperties, rule.count));
-      case Keyword::ref:
-        return subschema.addConstraint(OwnConstraint(*rule.nodes[0], nullptr));
+        return make<MaxPropertiesConstraint>().setMaxProperties(rule.count);
       case Keyword::all_of:
-        return subschema.addConstraint(branching<AllOfConstraint>(rule));
+        return make_branching<AllOfConstraint>(rule);
       case Keyword::any_of:
-        return subschema.addConstraint(branching<AnyOfConstraint>(rule));
+        return make_branching<AnyOfConstraint>(rule);
       case Keyword::one_of:
-        return subschema.addConstraint(branching<OneOfConstraint>(rule));
+        return make_branching<OneOfConstraint>(rule);
       case Keyword::negation:
-        return subschema.addConstraint(with(&NotConstraint::setSubschema, entrance_to(rule.nodes[0])));
+        return make<NotConstraint>().setSubschema(entrance_to(rule.nodes[0]));
       case Keyword::conditional: {
-        auto conditional = with(&ConditionalConstraint::setIfSubschema, entrance_to(rule.nodes[0]));
+        auto& conditional = make<ConditionalConstraint>();
+        conditional.setIfSubschema(entrance_to(rule.nodes[0]));
         conditional.setThenSubschema(entrance_to(rule.nodes[1]));
-        conditional.setElseSubschema(entrance_to(rule.nodes[2]));
-        return subschema.addConstraint(conditional);
+        return conditional.setElseSubschema(entrance_to(rule.nodes[2]));
       }
       default:
-        return subschema.addConstraint(OwnConstraint(node, &rule));
+        return;
     }
   }
 
-  // Calls `judge` with the verdict of each of the node's rules in turn, until it returns false.
-  template <class Judge>
-  bool apply(const Node& node, json::Value value, Run& run, Judge judge) {
-    Visitor visitor({value, &run}, {}, true, nullptr, no_regexes);
-    valijson::Subschema::ApplyFunction check = [&](const constraints::Constraint& constraint) {
-      return judge(constraint.accept(visitor));
-    };
-    return of_node[node.index].applyStrict(check);
+  bool holds_for(const Rule& rule, json::Value value, Run& run) const {
+    if (constraint) {
+      thread_local std::unordered_map<std::string, std::regex> no_regexes;
+      constexpr bool strict_types = true;
+      Visitor visitor({value, &run}, {}, strict_types, nullptr, no_regexes);
+      return constraint->accept(visitor);
+    }
+    const auto accepts = [&](const Node* branch) { return run.accepts(*branch, value); };
+    const std::optional<Nodes> candidates = index->candidates(value);
+    const auto matches =
+        candidates ? std::ranges::count_if(*candidates, accepts) : std::ranges::count_if(rule.nodes, accepts);
+    return rule.keyword == Keyword::one_of ? matches == 1 : matches > 0;
   }
 
-  std::vector<valijson::Subschema> of_node;  // one constraint for each rule, in order
-  std::deque<valijson::Subschema> entrances;
-  std::unordered_map<std::string, std::regex> no_regexes;
+  std::size_t bytes() const {
+    constexpr std::size_t constraint_bytes = 96;
+    return sizeof(*this) + constraint_bytes + (index ? index->bytes() : 0) +
+           entrances.size() * (sizeof(valijson::Subschema) + constraint_bytes);
+  }
 };
 
-Validator::Validator(const Graph& graph)
-    : source_(graph.root().source), subschemas_(std::make_unique<Subschemas>(graph)) {}
+Validator::Validator(Graph& graph) : source_(graph.root().source) {
+  for (Node& node : graph.nodes) {
+    for (Rule& rule : node.rules) {
+      PreparedRule prepared;
+      prepared.prepare(rule);
+      if (!prepared.constraint && !prepared.index) continue;
+      bytes_ += prepared.bytes();
+      rule.prepared = prepared_.emplace_back(std::make_unique<PreparedRule>(std::move(prepared))).get();
+    }
+  }
+}
+
 Validator::~Validator() = default;
 
+std::optional<Nodes> possible_branches(const Rule& rule, json::Value value) {
+  if (rule.prepared == nullptr || !rule.prepared->index) return std::nullopt;
+  return rule.prepared->index->candidates(value);
+}
+
 Run::Run(const Validator& validator, json::Value whole)
-    : budget(validator.source_, whole),
-      validator_(validator),
-      steps_before_remembering_(256 + 8 * whole.node()->span) {}
+    : budget(validator.source_, whole), steps_before_remembering_(256 + 8 * whole.node()->span) {}
+
+inline bool Run::satisfies(const Node& node, const Rule& rule, json::Value value) {
+  if (rule.keyword == Keyword::type) return (rule.count & types::of(value)) != 0;
+  if (rule.keyword == Keyword::ref) return accepts(*rule.nodes[0], value);
+  if (rule.prepared != nullptr) return rule.prepared->holds_for(rule, value, *this);
+  return holds(node, rule, value, *this);
+}
 
 bool Run::accepts(const Node& node, json::Value value) {
   constexpr std::size_t deepest = 1200;
@@ -204,9 +211,14 @@ bool Run::accepts(const Node& node, json::Value value) {
     budget.spend(Budget::subschema_cost);
   }
   ++depth_;
-  const bool accepted = validator_.subschemas_->apply(node, value, *this, [](bool held) { return held; });
+  const bool accepted =
+      std::ranges::all_of(node.rules, [&](const Rule& rule) { return satisfies(node, rule, value); });
   --depth_;
-  if (remember) answers_.emplace(Question(&node, value.node()), accepted);
+  if (remember) {
+    constexpr std::size_t most_remembered = 200'000;
+    if (answers_.size() == most_remembered) answers_.clear();
+    answers_.emplace(Question(&node, value.node()), accepted);
+  }
   return accepted;
 }
 
@@ -218,12 +230,9 @@ bool Run::accepts_name(const Node& node, std::string_view name) {
 
 std::vector<const Rule*> Run::broken_rules(const Node& node, json::Value value) {
   std::vector<const Rule*> broken;
-  const Rule* rule = node.rules.data();
-  validator_.subschemas_->apply(node, value, *this, [&](bool held) {
-    if (!held) broken.push_back(rule);
-    ++rule;
-    return !budget.exhausted();
-  });
+  for (const Rule& rule : node.rules) {
+    if (!budget.exhausted() && !satisfies(node, rule, value)) broken.push_back(&rule);
+  }
   return broken;
 }
 

@@ -10,18 +10,24 @@
 
 namespace backstop::schema {
 
-// A graph as valijson's subschemas and constraints. Safe to share between threads.
+// Prepares a graph's rules for checking: as valijson's constraints, or with an index. Safe to share between
+// threads.
 class Validator {
  public:
-  explicit Validator(const Graph& graph);
+  explicit Validator(Graph& graph);
   ~Validator();
+
+  std::size_t bytes() const { return bytes_; }
 
  private:
   friend class Run;
-  struct Subschemas;
   json::Value source_;
-  std::unique_ptr<Subschemas> subschemas_;
+  std::vector<std::unique_ptr<PreparedRule>> prepared_;
+  std::size_t bytes_ = 0;
 };
+
+// The branches of a union that `value` can match; nothing if it can match any.
+std::optional<Nodes> possible_branches(const Rule& rule, json::Value value);
 
 // Questions about one value and its parts, under one budget. Once that is exhausted the answers mean nothing.
 class Run {
@@ -45,7 +51,8 @@ class Run {
     }
   };
 
-  const Validator& validator_;
+  bool satisfies(const Node& node, const Rule& rule, json::Value value);
+
   std::size_t depth_ = 0;
   std::size_t steps_before_remembering_;
   std::unordered_map<Question, bool, QuestionHash> answers_;
