@@ -17,6 +17,7 @@ std::vector<std::string_view> Adjustments::phrases() const {
       {"forced tool asked for in words", Setting::forced_tool},
       {"strict tools left out", Setting::strict_tools},
       {"parallel_tool_calls left out", Setting::parallel_calls},
+      {"cache marks left out", Setting::cache_marks},
       {"hints left out", Setting::hints},
   };
   static constexpr Named<Mend> mend_phrases[] = {

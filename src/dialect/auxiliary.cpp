@@ -2,14 +2,13 @@
 #include "backstop/core/json_writer.hpp"
 #include "backstop/dialect/dialect.hpp"
 #include "backstop/dialect/endpoint.hpp"
+#include "dialect/common/editing.hpp"
 #include "dialect/common/words.hpp"
 #include "dialect/embeddings.hpp"
 #include "dialect/gemini/fields.hpp"
 
 namespace backstop::dialect {
 namespace {
-
-constexpr Named<Id> count_fields[] = {{"totalTokens", Id::gemini}, {"inputTokens", Id::bedrock}};
 
 // The Gemini API takes all but bare contents inside this member. Vertex has no such member.
 json::Value counted_request(json::Value request) {
@@ -46,6 +45,9 @@ Result<AuxiliaryCall> write_count_call(const Endpoint& endpoint, json::Value req
   auto generation = generation_for(endpoint, request, target);
   if (!generation) return generation.error();
   const bool native = endpoint.dialect == target.dialect;
+  // One path counts for all of Claude's models there.
+  if (target.quirks.claude_on_vertex)
+    merge_into(*generation, concat({R"({"model":)", json::quote(target.model), "}"}));
   if (native && target.dialect != Id::gemini) return AuxiliaryCall{std::move(*generation)};
 
   json::Document document;
@@ -57,7 +59,8 @@ Result<AuxiliaryCall> write_count_call(const Endpoint& endpoint, json::Value req
         is_one_of(member.key(), {"max_tokens", "max_output_tokens", "temperature", "top_p", "top_k",
                                  "stop_sequences", "store", "include", "inferenceConfig", "outputConfig"});
     const bool is_gemini_apis = is_one_of(member.key(), {"model", "toolConfig", "safetySettings"});
-    if (only_generates || (is_gemini_apis && target.vertex && !(native && endpoint.vertex)))
+    if (only_generates ||
+        (is_gemini_apis && target.dialect == Id::gemini && target.vertex && !(native && endpoint.vertex)))
       splice.erase(member);
   }
   if (target.dialect == Id::bedrock) {
@@ -71,7 +74,7 @@ Result<AuxiliaryCall> write_count_call(const Endpoint& endpoint, json::Value req
 
 Result<std::string> write_count_reply(const Endpoint& endpoint, const AuxiliaryTarget& target,
                                       json::Value reply) {
-  auto count = reply[name_in(count_fields, target.dialect, "input_tokens")].integer();
+  auto count = reply[traits_of(target.dialect).count_field].integer();
   // Google leaves out a count of zero.
   if (target.dialect == Id::gemini && reply.is_object() && reply.size() == 0) count = 0;
   if (!count) return Error{"the provider's reply holds no token count"};
@@ -80,7 +83,7 @@ Result<std::string> write_count_reply(const Endpoint& endpoint, const AuxiliaryT
   json::Writer out(body);
   out.begin_object();
   if (endpoint.dialect == Id::openai_responses) out.key("object").string("response.input_tokens");
-  out.key(name_in(count_fields, endpoint.dialect, "input_tokens")).integer(*count).end_object();
+  out.key(traits_of(endpoint.dialect).count_field).integer(*count).end_object();
   return body;
 }
 

@@ -1,209 +1,301 @@
+// From a provider's refusal to a form of the request that it takes. The rows of these tables have
+// samples in corrections_test.cpp. The phrases are for Complaint::says.
 #include <array>
-#include <cctype>
-#include <vector>
 
-#include "backstop/dialect/quirks.hpp"
-#include "backstop/dialect/request.hpp"
-#include "dialect/common/prompt.hpp"
+#include "backstop/dialect/dialect.hpp"
+#include "dialect/common/settings.hpp"
 #include "dialect/common/words.hpp"
+#include "dialect/limit_corrections.hpp"
 
 namespace backstop::dialect {
 namespace {
 
-// The whole numbers that stand alone in a message, such as 8192 and 8,192, but not those in gpt-4-0613.
-std::vector<std::int64_t> numbers_in(std::string_view text) {
-  const auto digit_at = [&](std::size_t at) {
-    return at < text.size() && text[at] >= '0' && text[at] <= '9';
-  };
-  std::vector<std::int64_t> numbers;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    if (!digit_at(at)) continue;
-    const auto before = static_cast<unsigned char>(at == 0 ? ' ' : text[at - 1]);
-    std::string digits;
-    for (; digit_at(at) || (at < text.size() && text[at] == ',' && digit_at(at + 1) && digit_at(at + 3));
-         ++at) {
-      if (text[at] != ',') digits += text[at];
-    }
-    const auto number = parse_integer(digits);
-    if (number && std::isalpha(before) == 0 && before != '-' && before != '_') numbers.push_back(*number);
-  }
-  return numbers;
-}
-
-bool names_limit(std::string_view said) {
-  return contains_any(said, {"max_tokens", "max_completion_tokens", "max_output_tokens", "maxoutputtokens",
-                             "maxtokens", "maximum tokens", "max tokens", "max_new_tokens", "output tokens"});
-}
-
-bool says_unsupported(std::string_view said) {
-  return contains_any(said, {"unsupported", "not support", "n't support", "unknown", "unrecognized",
-                             "not allowed", "not permitted", "extra_forbidden", "unavailable", "not enabled",
-                             "deprecated", "cannot", "unexpected", "not available"});
-}
-
-std::optional<Correction> respelled_limit(std::string_view said, const Quirks& sent) {
-  Quirks quirks = sent;
-  quirks.rename_limit = true;
-  if (contains(said, "use 'max_completion_tokens'")) {
-    quirks.legacy_max_tokens = false;
-  } else if (contains(said, "max_completion_tokens") && says_unsupported(said)) {
-    quirks.legacy_max_tokens = true;
-  } else {
-    return std::nullopt;
-  }
-  return Correction{quirks, true};
-}
-
-// The limit left no room for the prompt in the context, or in a minute's allowance, or in the balance.
-std::optional<Correction> limit_for_this_request(std::string_view said, std::int64_t limit, Quirks quirks) {
-  const std::vector<std::int64_t> numbers = numbers_in(said);
-  const bool quotes_limit = std::ranges::find(numbers, limit) != numbers.end();
-  if (!quotes_limit && !names_limit(said) &&
-      !contains_any(said, {"request too large for", "or completion"})) {
-    return std::nullopt;
-  }
-  // Anthropic needs a limit, and gives the sum: "190000 + 16384 > 200000".
-  if (contains(said, "exceed context limit") && numbers.size() >= 3 && numbers[2] > numbers[0]) {
-    quirks.max_output_tokens = numbers[2] - numbers[0];
-  } else {
-    quirks.omit_default_limit = true;
-  }
-  return Correction{quirks, false};
-}
-
-Correction limit_for_this_model(std::string_view said, std::int64_t limit, Quirks quirks) {
-  constexpr std::int64_t smallest_plausible = 500;  // above an HTTP status that the message may quote
-  std::int64_t most = 0;
-  for (std::int64_t number : numbers_in(said)) {
-    if (number != limit && contains(said, "(exclusive)")) --number;
-    if (number < limit && number >= smallest_plausible) most = std::max(most, number);
-  }
-  if (most > 0) {
-    quirks.max_output_tokens = most;
-  } else {
-    quirks.omit_default_limit = true;
-  }
-  return {quirks, true};
-}
-
-std::optional<Correction> corrected_limit(const Failure& failure, std::string_view said,
-                                          const RequestView& request, const Changes& sent, bool translated) {
-  const bool ours = sent.limit_is_ours || !request.max_tokens;
-  if (!ours && !translated) return std::nullopt;
-  const auto limit = limit_of(request.max_tokens, sent);
-  if (!limit && !translated) return std::nullopt;
-  const std::int64_t number = limit.value_or(required_limit(sent.quirks));
-  if (failure.kind == FailureKind::context_length || failure.status == 402) {
-    return ours ? limit_for_this_request(said, number, sent.quirks) : std::nullopt;
-  }
-  if (failure.kind != FailureKind::bad_request || !names_limit(said) || contains(said, "budget")) {
-    return std::nullopt;
-  }
-  const Correction correction = limit_for_this_model(said, number, sent.quirks);
-  if (!ours && correction.quirks.max_output_tokens == sent.quirks.max_output_tokens) return std::nullopt;
-  return correction;
-}
-
-// A field of a translated request that the model refuses. The first that is not yet set counts.
-struct FieldRule {
-  bool Quirks::* flag;
-  std::array<std::string_view, 5> says;
-  bool remember = true;
-};
-
-constexpr auto field_rules = std::to_array<FieldRule>({
-    {&Quirks::no_signatures,
-     {"signature", "bound to a different conversation", "encrypted content", "of type 'reasoning'"},
-     false},
-    {&Quirks::no_call_ids, {"unknown name \"id\""}},
-    {&Quirks::no_prefill, {"prefill", "must end with a user", "ending with a model turn"}},
-    {&Quirks::no_reasoning_with_tools, {"function tools with reasoning_effort"}},
-    {&Quirks::no_system_text,
-     {"does not support 'system'", "support system messages", "developer instruction is not enabled"}},
-    {&Quirks::no_forced_tool, {"tool_choice", "toolchoice"}},
-    {&Quirks::no_strict_tools, {".strict", "strict tool"}},
-    {&Quirks::no_sampling, {"temperature", "top_p", "top_k", "topp", "topk"}},
-    {&Quirks::no_penalties, {"penalty"}},
-    {&Quirks::no_stop, {"'stop'", "stopsequences", "stop_sequences"}},
-    {&Quirks::no_seed, {"seed"}},
-    {&Quirks::reasons_by_budget, {"thinking level", "thinking_level", "thinkinglevel", "adaptive thinking"}},
-    {&Quirks::no_reasoning, {"reasoning", "thinking", "effort", "encrypted_content"}},
-});
-
 using AltersRequest = std::function<bool(const Quirks&)>;
 
-std::optional<Correction> without_field(std::string_view said, const Quirks& sent,
-                                        const AltersRequest& alters) {
-  for (const FieldRule& rule : field_rules) {
-    const auto is_said = [&](std::string_view part) { return !part.empty() && contains(said, part); };
-    if (sent.*rule.flag || std::ranges::none_of(rule.says, is_said)) continue;
-    // One caller's bad value must not take a setting away from every other caller.
-    const bool about_value =
-        contains_any(said, {"range", "above max", "below min", "must be", "should be", "too many"});
-    if (about_value && rule.flag == &Quirks::no_sampling) return std::nullopt;
-    Quirks quirks = sent;
-    quirks.*rule.flag = true;
-    if (!alters(quirks)) continue;
-    const bool about_model = says_unsupported(said) && !about_value && !contains(said, "supported values");
-    return Correction{quirks, rule.remember && about_model};
+constexpr std::string_view refuses =
+    "unsupported*|not support*|doesn't support|unknown*|unrecognized|not allowed|not "
+    "permitted|extra_forbidden|"
+    "unavailable|not enabled|deprecated|cannot|unexpected|not available|not implemented";
+// Wordings that are about the model, whatever value the request had.
+constexpr std::string_view lacks_feature =
+    "unsupported parameter|not supported with this model|not supported for|not supported on this model|"
+    "not supported by this model|only the default|deprecated|unknown parameter|unrecognized request argument|"
+    "extra inputs|unknown name|does not support parameter|is not enabled|doesn't support the|does not "
+    "support thinking";
+constexpr std::string_view format_names =
+    "response_format|json_schema|json mode|response mime type|output "
+    "format|output_format|output_config.format|"
+    "outputconfig|structured output*|controlled generation|text.format";
+constexpr std::string_view call_id_names = "].id|tool_call_id|call_id|tool_use.id|tool call id*|tool_use_id";
+
+// A refusal that is mended by setting quirks.
+struct Rule {
+  std::string_view says;
+  std::string_view and_says = {};
+  std::array<bool Quirks::*, 3> set = {};
+  bool about_model = false;  // and not about this one history
+};
+
+// What was refused here may be another provider's doing or the caller's, but no content is lost in the
+// mending.
+constexpr auto history_rules = std::to_array<Rule>({
+    {.says = "reasoning_content",
+     .and_says = "missing|must be passed",
+     .set = {&Quirks::needs_reasoning_content, &Quirks::no_bare_calls},
+     .about_model = true},
+    {.says = "missing a thought_signature", .set = {&Quirks::needs_call_signatures}, .about_model = true},
+    {.says = "reasoning_content|reasoning_details|extra_content",
+     .and_says = refuses,
+     .set = {&Quirks::no_signatures}},
+    {.says = "thought signature|signature is not valid|invalid 'signature'|bound to a different conversation|"
+             "invalid_encrypted_content|of type 'reasoning'|thinking.signature",
+     .set = {&Quirks::no_signatures}},
+    {.says = "with a length of 9", .set = {&Quirks::short_call_ids}, .about_model = true},
+    {.says = call_id_names,
+     .and_says = "too long|maximum length",
+     .set = {&Quirks::only_portable_call_ids},
+     .about_model = true},
+    {.says = "surrogate*", .set = {&Quirks::whole_characters}},
+    {.says = "unknown name 'id'",
+     .set = {&Quirks::no_call_ids, &Quirks::rewrite_history},
+     .about_model = true},
+    {.says = "does not support 'system'|support system messages|developer instruction is not enabled|system "
+             "role not supported",
+     .set = {&Quirks::no_system_text, &Quirks::rewrite_history},
+     .about_model = true},
+    {.says = "prefill|must end with a user|ending with a model turn|expected last role",
+     .set = {&Quirks::no_prefill, &Quirks::rewrite_history},
+     .about_model = true},
+    {.says = "unexpected role|must alternate|successive user or assistant|first message must",
+     .set = {&Quirks::strict_roles, &Quirks::rewrite_history}},
+    {.says = "content",
+     .and_says = "got null|missing field|must not be null|field required|is a required property",
+     .set = {&Quirks::no_null_content, &Quirks::rewrite_history}},
+    // Calls and results that do not pair up.
+    {.says =
+         "corresponding 'tool_use'|corresponding 'tool_result'|must be a response to a prece*|must be "
+         "followed by tool messages|"
+         "no tool call found|no tool output found|function response turn comes|function call turn comes|"
+         "number of function response parts|number of function calls and responses|must have a single result",
+     .set = {&Quirks::rewrite_history}},
+    {.says = call_id_names,
+     .and_says = "should match pattern|too long|duplicate|not found",
+     .set = {&Quirks::rewrite_history}},
+    // System text in the wrong place or under the wrong role.
+    {.says = "system message*|system prompt|system role",
+     .and_says = "beginning|first|only one|multiple|at most one",
+     .set = {&Quirks::rewrite_history}},
+    {.says = "developer|system", .and_says = "role|is not one of", .set = {&Quirks::rewrite_history}},
+    // Content in a form that the host does not take.
+    {.says = "media type|media_type",
+     .and_says = "appears to be|does not match|input should be",
+     .set = {&Quirks::rewrite_history}},
+    {.says = "blocks must be non-empty|blocks must contain non-whitespace|must have non-empty content|must "
+             "not be empty|"
+             "either content or tool_calls|cannot end with trailing whitespace|content cannot be "
+             "empty|'tool_use' ids must be unique|tool_calls': empty array",
+     .set = {&Quirks::rewrite_history}},
+    {.says = "content",
+     .and_says = "must be a string|expected a string|valid string|only allowed for messages with role",
+     .set = {&Quirks::rewrite_history}},
+    {.says = "image urls are only allowed", .set = {&Quirks::rewrite_history}},
+    {.says = "arguments|tool_use.input",
+     .and_says = "json|valid dictionary",
+     .set = {&Quirks::rewrite_history}},
+    {.says = "messages*",
+     .and_says = ".name|'name'|refusal|annotations|audio|function_call|provider_specific_fields|index|'"
+                 "reasoning'|.reasoning|parsed",
+     .set = {&Quirks::rewrite_history}},
+});
+
+// These can be worded like a refused schema.
+constexpr auto tool_rules = std::to_array<Rule>({
+    {.says = "property keys should match|invalid parameter name|invalid property name|parameter name must",
+     .set = {&Quirks::plain_parameter_names}},
+    {.says = "invalid function name|function name was|function name is invalid",
+     .set = {&Quirks::plain_tool_names}},
+    {.says = ".name|function name|tool name",
+     .and_says = "pattern|too long|at most|maximum length|length less than|must be a-z|characters",
+     .set = {&Quirks::plain_tool_names}},
+    {.says = "tool type*|].type|type:'function'|type' of tool|tools.*|tools[",
+     .and_says = "unknown*|unsupported|not supported|invalid value|are supported|must be 'function'|does not "
+                 "match any of the expected tags|should be 'function'",
+     .set = {&Quirks::only_function_tools}},
+});
+
+struct SettingRule {
+  Setting setting;
+  std::string_view says;
+};
+
+// A refusal often names two settings that do not go together. The one that comes first here gives way.
+constexpr auto setting_rules = std::to_array<SettingRule>({
+    {Setting::forced_tool, "tool_choice|toolchoice|forced function calling|tool choice"},
+    {Setting::parallel_calls, "parallel_tool_calls"},
+    {Setting::strict_tools, "function.strict|custom.strict|].strict|strict tool*|toolspec.strict"},
+    {Setting::cache_marks, "cache_control|prompt_cache_breakpoint|cachepoint|prompt caching"},
+    {Setting::top_k, "top_k|topk"},
+    {Setting::top_p, "top_p|topp"},
+    {Setting::temperature, "temperature"},
+    {Setting::penalties, "frequency_penalty|presence_penalty|frequencypenalty|presencepenalty|penalty"},
+    {Setting::stop, "'stop'|stop_sequences|stopsequences|stop sequence*|$.stop|len(stop)"},
+    {Setting::seed, "seed|random_seed"},
+    {Setting::hints,
+     "'store'|'user']|parameter: 'user'|name "
+     "'user'|metadata|client_metadata|labels|service_tier|prompt_cache_key|"
+     "prompt_cache_retention|safety_identifier|verbosity|prediction|context_management|'n'|'include'|"
+     "encrypted content is not supported|'logprobs'|logit_bias|[] is too short|'tools': empty array|only "
+     "allowed when 'tools'"},
+    {Setting::reasoning,
+     "reasoning|reasoning_effort|reasoningeffort|thinking*|effort|enable_thinking|budget_tokens"},
+});
+
+template <class Rules>
+std::optional<Correction> by_rules(const Rules& rules, const Refusal& refusal, const AltersRequest& alters) {
+  for (const Rule& rule : rules) {
+    if (!refusal.complaint.says(rule.says)) continue;
+    if (!rule.and_says.empty() && !refusal.complaint.says(rule.and_says)) continue;
+    Quirks quirks = refusal.sent.quirks;
+    for (const auto flag : rule.set) {
+      if (flag != nullptr) quirks.*flag = true;
+    }
+    if (quirks == refusal.sent.quirks || !alters(quirks)) continue;
+    return Correction{quirks, rule.about_model && refusal.translated};
   }
   return std::nullopt;
 }
 
-// A fallback shows a provider what another wrote, also within one dialect. That is Backstop's doing, not the
-// caller's, as are the cache markers of a translated request.
-std::optional<Correction> with_history_mended(std::string_view said, Quirks quirks) {
-  if (contains(said, "reasoning_content") && contains_any(said, {"missing", "must be passed"})) {
-    quirks.needs_reasoning_content = quirks.no_bare_calls = true;
-    return Correction{quirks, true};
+std::optional<Correction> without_stream(const Refusal& refusal) {
+  const Complaint& complaint = refusal.complaint;
+  const Failure& failure = refusal.failure;
+  const RequestView& request = refusal.request;
+  if (!refusal.sent.stream) return std::nullopt;
+  Quirks quirks = refusal.sent.quirks;
+  const bool is_refusal = failure.kind == FailureKind::bad_request;
+  if (is_refusal && complaint.says("stream_options|include_usage") && !quirks.no_stream_options) {
+    quirks.no_stream_options = true;
+    const bool is_ours = refusal.translated || !request.body["stream_options"];
+    return is_ours || !refusal.chosen ? std::optional(Correction{quirks, is_ours}) : std::nullopt;
   }
-  if (contains(said, "missing a thought_signature")) {
-    quirks.needs_call_signatures = true;
-    return Correction{quirks, true};
-  }
-  if (contains_any(said, {"].id", "tool_call_id"}) && contains_any(said, {"too long", "maximum length"})) {
-    quirks.only_portable_call_ids = true;
-    return Correction{quirks, true};
-  }
-  const bool names_foreign_field =
-      contains_any(said, {"reasoning_content", "reasoning_details", "extra_content"});
-  if ((names_foreign_field && says_unsupported(said)) ||
-      contains_any(
-          said, {"corrupted thought signature", "invalid thought signature", "signature is not valid",
-                 "invalid `signature`", "bound to a different conversation", "invalid_encrypted_content"})) {
-    quirks.no_signatures = true;
-  } else if (contains_any(said, {"cache_control", "cache_breakpoint", "cachepoint", "prompt caching"})) {
-    quirks.cache_markers = quirks.cache_breakpoints = false;
+  const bool names_stream = complaint.says("stream|streaming|streamed|non-stream*");
+  const bool refuses_stream = is_refusal && names_stream &&
+                              (failure.param == "stream" || complaint.says(refuses) ||
+                               complaint.says("must be verified|must be false|disabled|non-stream*"));
+  // Bedrock answers 403 where the role may only call without a stream.
+  const bool may_not_stream =
+      failure.kind == FailureKind::auth && complaint.says("invokemodelwithresponsestream");
+  if (!refuses_stream && !may_not_stream && !(failure.status == 501 && names_stream)) return std::nullopt;
+  if (complaint.says(format_names) && request.structured()) {
+    quirks.cannot_stream_structured = true;
   } else {
-    return std::nullopt;
+    quirks.cannot_stream = true;
   }
-  return Correction{quirks, false};
+  return Correction{quirks, !request.stream};
 }
 
-std::optional<Correction> without_feature(std::string_view said, const RequestView& request,
-                                          const Changes& sent, bool translated) {
-  Quirks quirks = sent.quirks;
-  const bool names_format =
-      contains_any(said, {"response_format", "json_schema", "json mode", "response mime type",
-                          "output format", "output_format", "output_config.format", "outputconfig",
-                          "structured output", "controlled generation", "text.format"});
-  const bool refused = says_unsupported(said);
-  if (sent.stream && (translated || !request.stream) &&
-      contains_any(said, {"stream_options", "include_usage"})) {
-    quirks.no_stream_options = true;
-  } else if (sent.stream && contains(said, "stream") && !contains(said, "upstream") &&
-             (refused || contains_any(said, {"must be verified", "must be false", "disabled",
-                                             "not implemented", "non-stream"}))) {
-    (names_format ? quirks.cannot_stream_structured : quirks.cannot_stream) = true;
-  } else if (!names_format || !refused || request.format == Format::text) {
+// The schema is then asked for in words, and enforced all the same.
+std::optional<Correction> without_format(const Refusal& refusal) {
+  const Complaint& complaint = refusal.complaint;
+  const RequestView& request = refusal.request;
+  if (request.format == Format::text || !complaint.says(format_names) || !complaint.says(refuses))
     return std::nullopt;
-  } else if (!request.tools.empty() && contains_any(said, {"function call", "tool"})) {
+  Quirks quirks = refusal.sent.quirks;
+  const bool blames_member =
+      complaint.says("unknown parameter: 'response_format.|unknown parameter: 'text.format.");
+  if ((!request.tools.empty() || request.has_other_tools) &&
+      complaint.says("function call*|tool*|tool/function*")) {
     quirks.no_schema_with_tools = true;
-  } else if (request.format == Format::schema &&
-             !contains_any(said, {"invalid schema", ".schema", "xgrammar"})) {
+    if (request.tools.empty()) quirks.no_response_schema = true;
+  } else if (request.format == Format::schema && !blames_member &&
+             !complaint.says("invalid schema|.schema|xgrammar")) {
     quirks.no_response_schema = true;
   }
-  return Correction{quirks, true};
+  return Correction{quirks, refusal.translated};
+}
+
+// A value that no model takes is a mistake for the caller to hear about.
+bool is_nonsense(Setting setting, json::Value body) {
+  bool nonsense = false;
+  for_each_setting(body, [&](Setting found, json::Value value) {
+    if (found != setting || !value) return;
+    const double number = value.number().value_or(-1);
+    if (setting == Setting::temperature) nonsense |= number < 0 || number > 2;
+    if (setting == Setting::top_p) nonsense |= number < 0 || number > 1;
+    if (setting == Setting::top_k || setting == Setting::seed || setting == Setting::penalties)
+      nonsense |= !value.is_number();
+  });
+  return nonsense;
+}
+
+// Leaves out as little as gets the request taken.
+void give_way(Setting setting, const Refusal& refusal, Quirks& quirks) {
+  const Complaint& complaint = refusal.complaint;
+  const auto most_stops = complaint.number_after(
+      "maximum length|at most|must not exceed|len(stop) >|less than or equal to|maximum number of items is");
+  if (setting == Setting::stop && complaint.says("non-whitespace|is blank") &&
+      !(quirks.no_blank_stops && quirks.refused.has(Setting::some_stops))) {
+    quirks.no_blank_stops = true;
+    quirks.refused.add(Setting::some_stops);
+  } else if (setting == Setting::stop && most_stops && !quirks.refused.has(Setting::some_stops)) {
+    quirks.most_stops = static_cast<std::size_t>(*most_stops);
+    quirks.refused.add(Setting::some_stops);
+  } else if (setting == Setting::reasoning &&
+             complaint.says("thinking level|thinking_level|thinkinglevel|adaptive thinking") &&
+             refusal.translated && !quirks.reasons_by_budget) {
+    quirks.reasons_by_budget = true;
+  } else {
+    if (setting == Setting::reasoning) {
+      quirks.no_reasoning_with_tools =
+          complaint.says("function tools with reasoning_effort") && !quirks.refused.has(setting);
+    }
+    if (setting == Setting::cache_marks) {
+      quirks.cache_markers = quirks.cache_breakpoints = false;
+      quirks.rewrite_history = true;
+    }
+    quirks.refused.add(setting);
+    // The table was right about this one, so the others need not cost a call each.
+    if (quirks.unsupported.has(setting)) quirks.refused.add(quirks.unsupported);
+  }
+}
+
+std::optional<Correction> without_setting(const Refusal& refusal, const AltersRequest& alters) {
+  const Complaint& complaint = refusal.complaint;
+  const bool about_model =
+      complaint.says(lacks_feature) && !complaint.says("supported values|range|must be|should be");
+  // Pydantic and Google name every unknown field at once.
+  const bool lists_all = complaint.says("extra_forbidden|unknown name");
+  const Settings from_params = settings_to_rewrite(refusal.request, {.params = refusal.sent.params});
+  Quirks quirks = refusal.sent.quirks;
+  for (const auto& [setting, names] : setting_rules) {
+    if (!complaint.says(names) || is_nonsense(setting, refusal.request.body)) continue;
+    const bool is_sampling =
+        setting == Setting::temperature || setting == Setting::top_p || setting == Setting::top_k;
+    const bool is_callers =
+        !from_params.has(setting) && (!refusal.translated || (is_sampling && !about_model));
+    if (is_callers && refusal.chosen) continue;
+    Quirks next = quirks;
+    give_way(setting, refusal, next);
+    if (next == quirks || !alters(next)) continue;
+    quirks = next;
+    if (!lists_all) break;
+  }
+  if (quirks == refusal.sent.quirks) return std::nullopt;
+  // A lesson is shared by routes, and another route's `params` are not this one's.
+  return Correction{quirks, refusal.translated && about_model && from_params.empty()};
+}
+
+// Some hosts say no more than that the request is invalid. If it has a fault that hosts are known to refuse,
+// that is the likely cause.
+std::optional<Correction> with_known_faults_mended(const Refusal& refusal, const AltersRequest& alters) {
+  if (refusal.translated) return std::nullopt;
+  Quirks quirks = refusal.sent.quirks;
+  quirks.whole_characters = true;
+  const auto conversation = caller_dialect(refusal.request.dialect).read_conversation(refusal.request);
+  // Not where it names a field that it does not know: that may be a typo, and would be dropped unread.
+  const bool blames_history = refusal.complaint.says("messages|role|contents") &&
+                              !refusal.complaint.says("unknown*|unrecognized|extra|additional|unexpected");
+  quirks.rewrite_history |= conversation && (conversation->mended || (blames_history && !refusal.chosen));
+  return alters(quirks) ? std::optional(Correction{quirks, false}) : std::nullopt;
 }
 
 }  // namespace
@@ -211,31 +303,33 @@ std::optional<Correction> without_feature(std::string_view said, const RequestVi
 std::optional<Correction> correction_for(const Failure& failure, const RequestView& request,
                                          const Changes& sent, bool translated,
                                          const AltersRequest& alters_request) {
-  const std::string said = to_lower(concat({failure.detail, " ", failure.param, " ", failure.code}));
+  if (failure.status == 0) return std::nullopt;
+  const Refusal refusal{.failure = failure,
+                        .complaint = Complaint(failure),
+                        .request = request,
+                        .sent = sent,
+                        .translated = translated,
+                        .chosen = is_model_named(request.model, sent.model)};
   const auto is_news = [&](const std::optional<Correction>& found) {
     return found && found->quirks != sent.quirks;
   };
-  // Bedrock refuses a stream with a 403 where the role may only call without one.
-  const bool may_not_stream =
-      failure.kind == FailureKind::auth && contains(said, "invokemodelwithresponsestream");
-  const bool has_no_stream = failure.status == 501 && contains(said, "stream") && !contains(said, "upstream");
-  const bool blames_our_stream =
-      failure.kind == FailureKind::bad_request && failure.param == "stream" && !request.stream;
-  Correction unstreamed{sent.quirks, true};
-  unstreamed.quirks.cannot_stream = true;
-  if (sent.stream && (may_not_stream || has_no_stream) && is_news(unstreamed)) return unstreamed;
-  const bool refused = failure.kind == FailureKind::bad_request;
-  if (refused) {
-    if (auto found = respelled_limit(said, sent.quirks); is_news(found)) return found;
-    if (auto found = without_feature(said, request, sent, translated); is_news(found)) return found;
-    if (sent.stream && blames_our_stream) return unstreamed;
-    if (auto found = with_history_mended(said, sent.quirks);
-        is_news(found) && alters_request(found->quirks)) {
-      return found;
-    }
+  const bool is_bad_request = failure.kind == FailureKind::bad_request;
+  if (auto found = without_stream(refusal); is_news(found)) return found;
+  if (auto found = corrected_limit(refusal); is_news(found)) return found;
+  if (is_bad_request || failure.kind == FailureKind::schema_rejected) {
+    if (auto found = by_rules(tool_rules, refusal, alters_request)) return found;
   }
-  if (auto found = corrected_limit(failure, said, request, sent, translated); is_news(found)) return found;
-  return refused && translated ? without_field(said, sent.quirks, alters_request) : std::nullopt;
+  // A server whose chat template refuses a history says so with a 500.
+  if (is_bad_request || failure.status == 500) {
+    if (auto found = by_rules(history_rules, refusal, alters_request)) return found;
+  }
+  if (is_bad_request) {
+    if (auto found = without_format(refusal); is_news(found)) return found;
+    if (auto found = without_setting(refusal, alters_request)) return found;
+  }
+  const bool is_vague = failure.kind == FailureKind::schema_rejected &&
+                        refusal.complaint.says("request contains an invalid argument");
+  return is_bad_request || is_vague ? with_known_faults_mended(refusal, alters_request) : std::nullopt;
 }
 
 }  // namespace backstop::dialect

@@ -1,6 +1,5 @@
 #include "backstop/dialect/dialect.hpp"
 
-#include <algorithm>
 #include <array>
 
 #include "dialect/anthropic/dialect.hpp"
@@ -56,9 +55,8 @@ std::span<const Traits> all_dialects() { return dialects; }
 const Traits& traits_of(Id id) { return dialects.at(static_cast<std::size_t>(id)); }
 
 bool needs_translation(const RequestView& request, Id target, const Quirks& quirks) {
-  const auto is_more_than_function = [](const ToolView& tool) { return tool.custom || !tool.space.empty(); };
   return request.dialect != target ||
-         (quirks.only_function_tools && std::ranges::any_of(request.tools, is_more_than_function));
+         (request.has_tool_forms && (quirks.only_function_tools || quirks.rewrite_history));
 }
 
 const ProviderDialect& provider_dialect(Id id) { return *traits_of(id).codec; }

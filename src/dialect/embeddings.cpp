@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "backstop/core/json_writer.hpp"
+#include "backstop/dialect/dialect.hpp"
 #include "dialect/common/decoding.hpp"
 #include "dialect/common/words.hpp"
 #include "dialect/gemini/fields.hpp"
@@ -21,6 +22,7 @@ Form callers_form(const Endpoint& endpoint) { return look_up(form_verbs, endpoin
 
 Form targets_form(const Endpoint& endpoint, const AuxiliaryTarget& target) {
   if (target.dialect != Id::gemini) return Form::openai;
+  if (target.quirks.only_embed_content) return Form::single;
   if (endpoint.dialect == Id::gemini && endpoint.vertex == target.vertex) return callers_form(endpoint);
   return target.vertex ? Form::predict : Form::batch;
 }
@@ -99,6 +101,23 @@ std::string write_inputs(Form form, std::string_view model, const std::vector<Em
   return body;
 }
 
+// As Vertex takes it.
+std::string write_single_input(const EmbeddingInput& input) {
+  std::string body;
+  json::Writer out(body);
+  out.begin_object().key("content").begin_object().key("parts").begin_array();
+  out.begin_object().key("text").value(input.text).end_object().end_array().end_object();
+  if (input.task || input.title || input.dimensions) {
+    out.key("embedContentConfig")
+        .begin_object()
+        .value_if("taskType", input.task)
+        .value_if("title", input.title);
+    out.value_if("outputDimensionality", input.dimensions).end_object();
+  }
+  out.end_object();
+  return body;
+}
+
 std::string with_model(Form form, json::Value request, std::string_view model) {
   json::Splice splice;
   const std::string name =
@@ -158,7 +177,11 @@ std::string write_vectors(Form form, const Vectors& vectors, std::string_view mo
     out.begin_object();
     if (form == Form::openai) {
       out.key("object").string("embedding").key("index").integer(index++).key("embedding");
-      as_base64 ? out.string(packed(values)) : out.value(values);
+      if (as_base64) {
+        out.string(packed(values));
+      } else {
+        out.value(values);
+      }
     } else if (form == Form::batch) {
       out.key("values").value(values);
     } else {
@@ -181,7 +204,7 @@ std::string write_vectors(Form form, const Vectors& vectors, std::string_view mo
 
 Result<AuxiliaryCall> write_embedding_call(const Endpoint& endpoint, json::Value request,
                                            const AuxiliaryTarget& target) {
-  if (target.dialect == Id::anthropic || target.dialect == Id::bedrock) {
+  if (target.dialect != Id::gemini && traits_of(target.dialect).embed_path.empty()) {
     return Error{"Backstop cannot ask this kind of provider for embeddings"};
   }
   const Form from = callers_form(endpoint);
@@ -190,7 +213,9 @@ Result<AuxiliaryCall> write_embedding_call(const Endpoint& endpoint, json::Value
   if (from == to) return AuxiliaryCall{with_model(to, request, target.model), verb};
   const auto inputs = read_inputs(from, request);
   if (!inputs) return inputs.error();
-  return AuxiliaryCall{write_inputs(to, target.model, *inputs), verb};
+  if (to != Form::single) return AuxiliaryCall{write_inputs(to, target.model, *inputs), verb};
+  if (inputs->size() > 1) return Error{"on Vertex this model embeds one input in each request"};
+  return AuxiliaryCall{write_single_input(inputs->front()), verb};
 }
 
 Result<std::string> write_embedding_reply(const Endpoint& endpoint, json::Value request,

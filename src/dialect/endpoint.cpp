@@ -1,6 +1,7 @@
 #include "backstop/dialect/endpoint.hpp"
 
 #include "backstop/core/json_writer.hpp"
+#include "backstop/dialect/dialect.hpp"
 #include "dialect/common/words.hpp"
 
 namespace backstop::dialect {
@@ -34,19 +35,34 @@ bool has_parameter(std::string_view query, std::string_view parameter) {
   return contains(concat({"&", query, "&"}), concat({"&", parameter, "&"}));
 }
 
-struct Generation {
-  std::string_view path;
-  Id dialect;
-  Operation operation;
-};
-constexpr Generation generations[] = {
-    {"/chat/completions", Id::openai_chat, Operation::generate},
-    {"/responses", Id::openai_responses, Operation::generate},
-    {"/messages", Id::anthropic, Operation::generate},
-    {"/embeddings", Id::openai_chat, Operation::embed},
-    {"/responses/input_tokens", Id::openai_responses, Operation::count_tokens},
-    {"/messages/count_tokens", Id::anthropic, Operation::count_tokens},
-};
+// The endpoint that some dialect has at `path`.
+std::optional<Endpoint> endpoint_at(std::string_view path) {
+  for (const Traits& dialect : all_dialects()) {
+    for (const auto& [own, operation] : {std::pair(dialect.generate_path, Operation::generate),
+                                         std::pair(dialect.count_path, Operation::count_tokens),
+                                         std::pair(dialect.embed_path, Operation::embed)}) {
+      if (!own.empty() && path == own) return Endpoint{.dialect = dialect.id, .operation = operation};
+    }
+  }
+  return std::nullopt;
+}
+
+// What follows /publishers/anthropic/models, as Anthropic's SDK for Vertex writes it.
+std::optional<Endpoint> claude_on_vertex(std::string_view tail, Endpoint endpoint) {
+  const std::string name = percent_decode(tail.substr(tail.empty() ? 0 : 1));
+  const std::size_t colon = name.rfind(':');
+  const std::string verb = colon == std::string::npos ? "" : name.substr(colon + 1);
+  if (colon == 0 || !is_one_of(verb, {"rawPredict", "streamRawPredict"})) return std::nullopt;
+  endpoint.dialect = Id::anthropic;
+  endpoint.rest.clear();
+  if (name == "count-tokens:rawPredict") {
+    endpoint.operation = Operation::count_tokens;
+  } else {
+    endpoint.model = name.substr(0, colon);
+    endpoint.stream = verb == "streamRawPredict";
+  }
+  return endpoint;
+}
 
 constexpr Named<Operation> google_verbs[] = {
     {"generateContent", Operation::generate}, {"streamGenerateContent", Operation::generate},
@@ -138,24 +154,25 @@ std::optional<Endpoint> endpoint_for(std::string_view method, std::string_view t
   endpoint.rest = path.rest();
   const std::string_view first_segment = path.peek();
   if (path.take("deployments")) endpoint.model = percent_decode(path.take());
-  for (const Generation& generation : generations) {
-    if (method != "POST" || path.rest() != generation.path) continue;
-    return Endpoint{
-        .dialect = generation.dialect, .operation = generation.operation, .model = endpoint.model};
+  if (auto known = endpoint_at(path.rest()); known && method == "POST") {
+    known->model = std::move(endpoint.model);
+    return known;
   }
 
   if (path.take_named("projects") && path.take_named("locations")) endpoint.vertex = true;
   const bool has_publisher = path.take("publishers");
   const bool is_google_model = !has_publisher || path.take("google");
   endpoint.vertex |= has_publisher;
+  if (!is_google_model && method == "POST" && path.take("anthropic") && path.take("models")) {
+    if (auto claude = claude_on_vertex(path.rest(), endpoint)) return claude;
+  }
   endpoint.dialect = owner_of_other(first_segment, sdk, endpoint);
   if (is_google_model && path.take("models") && read_models(method, path.rest(), query, endpoint)) {
     endpoint.rest.clear();
     return endpoint;
   }
-  const bool is_generation = std::ranges::any_of(generations, [&](const Generation& generation) {
-    return endpoint.rest == generation.path && generation.path != "/chat/completions";
-  });
+  // With another method, only chat has something at such a path: its stored completions.
+  const bool is_generation = endpoint_at(endpoint.rest) && endpoint.rest != "/chat/completions";
   if (!prefixed || endpoint.rest.empty() || is_generation) return std::nullopt;
   endpoint.operation = Operation::pass_through;
   return endpoint;
@@ -173,8 +190,8 @@ std::string write_models(const Endpoint& endpoint, std::span<const std::string> 
     out.key(endpoint.vertex ? "publisherModels" : "models");
   } else if (endpoint.dialect == Id::anthropic) {
     out.key("has_more").boolean(false);
-    models.empty() ? out.key("first_id").null() : out.key("first_id").string(models.front());
-    models.empty() ? out.key("last_id").null() : out.key("last_id").string(models.back());
+    out.key("first_id").raw(models.empty() ? "null" : json::quote(models.front()));
+    out.key("last_id").raw(models.empty() ? "null" : json::quote(models.back()));
     out.key("data");
   } else {
     out.key("object").string("list").key("data");

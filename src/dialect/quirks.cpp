@@ -12,80 +12,138 @@ using Flag = bool Quirks::*;
 // Both patterns are globs, with | between alternatives. Every row that matches applies, in order.
 struct QuirkRow {
   std::string_view vendors;
-  std::string_view models;
+  std::string_view models = "*";
   std::array<Flag, 6> set = {};
-  std::array<Flag, 3> clear = {};
+  std::array<Flag, 2> clear = {};
+  Settings unsupported = {};
   std::int64_t max_output_tokens = 0;
+  std::size_t most_stops = 0;
 };
 
 constexpr std::string_view openai_hosts = "openai|azure|compatible";
 constexpr std::string_view google_hosts = "gemini|vertex";
 constexpr std::string_view claude_hosts = "anthropic|bedrock|vertex";
+constexpr std::string_view mistral_models =
+    "*mistral*|*mixtral*|*codestral*|*devstral*|*magistral*|*ministral*|*pixtral*";
+constexpr Settings sampling{Setting::temperature, Setting::top_p, Setting::top_k};
 
-// What is missing or out of date here costs one refused call, after which correction_for has learned it.
+// What is missing or out of date here costs one refused call, which correction_for then mends.
 constexpr auto quirk_rows = std::to_array<QuirkRow>({
-    {"compatible|llamacpp|vllm|openrouter", "*", {&Quirks::legacy_max_tokens}},
-    {"ollama|deepseek", "*", {&Quirks::legacy_max_tokens, &Quirks::rename_limit}},
-    {"openai|azure|groq|cerebras", "*", {&Quirks::charges_requested_limit}},
-    {"bedrock", "*", {&Quirks::charges_requested_limit}},
-    {"deepseek", "*", {&Quirks::no_response_schema, &Quirks::needs_reasoning_content}},
-    {"groq", "*", {&Quirks::cannot_stream_structured, &Quirks::no_schema_with_tools}},
-    {"openrouter", "*", {&Quirks::cache_markers}},
+    {.vendors = "compatible|llamacpp|vllm|openrouter", .set = {&Quirks::legacy_max_tokens}},
+    {.vendors = "llamacpp|vllm|openrouter", .set = {&Quirks::takes_top_k}},
+    {.vendors = "ollama|deepseek|mistral", .set = {&Quirks::legacy_max_tokens, &Quirks::rename_limit}},
+    {.vendors = "openai|azure|groq", .set = {&Quirks::charges_requested_limit}, .most_stops = 4},
+    {.vendors = "deepseek",
+     .set = {&Quirks::no_response_schema, &Quirks::needs_reasoning_content},
+     .most_stops = 16},
+    {.vendors = "groq", .set = {&Quirks::cannot_stream_structured, &Quirks::no_schema_with_tools}},
+    {.vendors = "openrouter", .set = {&Quirks::cache_markers}},
+    {.vendors = "mistral",
+     .set = {&Quirks::short_call_ids, &Quirks::strict_roles, &Quirks::no_prefill, &Quirks::no_stream_options,
+             &Quirks::random_seed}},
+    {.vendors = "bedrock", .models = mistral_models, .set = {&Quirks::short_call_ids}},
 
-    {openai_hosts, "gpt-3*|gpt-4*|chatgpt-*", {&Quirks::no_reasoning}, {&Quirks::legacy_max_tokens}},
-    {openai_hosts,
-     "gpt-3.5*|gpt-35*|gpt-4-turbo*|gpt-4o-2024-05-13",
-     {&Quirks::no_response_schema},
-     {},
-     4096},
-    {openai_hosts,
-     "o1*|o3*|o4*|gpt-5*|gpt-6*",
-     {&Quirks::rename_limit, &Quirks::no_sampling, &Quirks::no_penalties, &Quirks::no_stop},
-     {&Quirks::legacy_max_tokens}},
-    {"*", "o1*|o3*|o4*|*/o1*|*/o3*|*/o4*", {&Quirks::hidden_reasoning}, {}, 100000},
-    {"*", "gpt-5*|gpt-6*|*/gpt-5*|*/gpt-6*", {&Quirks::hidden_reasoning}, {}, 128000},
-    {"*", "*gpt-5*-chat*", {}, {&Quirks::hidden_reasoning}, 16384},
-    {"*", "*grok-4*", {&Quirks::hidden_reasoning}},
-    {"openai|azure",
-     "*codex*|o1-pro*|o3-pro*|gpt-5*-pro*|*deep-research*|computer-use*",
-     {&Quirks::only_responses}},
-    {"openai|azure", "gpt-6*", {&Quirks::tools_need_responses, &Quirks::always_reasons}},
-    {openai_hosts, "o1*|o3*|o4*|gpt-5|gpt-5-*", {&Quirks::always_reasons}},
-    {"openai|azure", "gpt-5.4*|gpt-5.5*|gpt-5.6*", {&Quirks::no_reasoning_with_tools}},
-    {"openai|azure", "gpt-5.6*|gpt-6*", {&Quirks::cache_breakpoints}},
-    {openai_hosts, "gpt-4o|gpt-4o-mini*|gpt-4o-2024-08-06|gpt-4o-2024-11-20", {}, {}, 16384},
-    {openai_hosts, "gpt-4.1*", {}, {}, 32768},
+    {.vendors = openai_hosts,
+     .models = "gpt-3*|gpt-4*|chatgpt-*",
+     .clear = {&Quirks::legacy_max_tokens},
+     .unsupported = {Setting::reasoning}},
+    {.vendors = openai_hosts,
+     .models = "gpt-3.5*|gpt-35*|gpt-4-turbo*|gpt-4o-2024-05-13",
+     .set = {&Quirks::no_response_schema},
+     .max_output_tokens = 4096},
+    {.vendors = openai_hosts,
+     .models = "gpt-4o|gpt-4o-mini*|gpt-4o-2024-08-06|gpt-4o-2024-11-20",
+     .max_output_tokens = 16384},
+    {.vendors = openai_hosts, .models = "gpt-4.1*", .max_output_tokens = 32768},
+    {.vendors = openai_hosts,
+     .models = "o1*|o3*|o4*|gpt-5*|gpt-6*",
+     .set = {&Quirks::rename_limit},
+     .clear = {&Quirks::legacy_max_tokens},
+     .unsupported = {Setting::temperature, Setting::top_p, Setting::penalties, Setting::stop}},
+    {.vendors = openai_hosts, .models = "o1*|o3*|o4*|gpt-5|gpt-5-*|gpt-6*", .set = {&Quirks::always_reasons}},
+    {.vendors = "*",
+     .models = "o1*|o3*|o4*|*/o1*|*/o3*|*/o4*",
+     .set = {&Quirks::hidden_reasoning},
+     .max_output_tokens = 100000},
+    {.vendors = "*",
+     .models = "gpt-5*|gpt-6*|*/gpt-5*|*/gpt-6*",
+     .set = {&Quirks::hidden_reasoning},
+     .max_output_tokens = 128000},
+    {.vendors = "*",
+     .models = "*gpt-5*-chat*",
+     .clear = {&Quirks::hidden_reasoning},
+     .max_output_tokens = 16384},
+    {.vendors = "*", .models = "*grok-4*", .set = {&Quirks::hidden_reasoning}},
+    {.vendors = "openai|azure",
+     .models = "gpt-5.4*|gpt-5.5*|gpt-5.6*",
+     .set = {&Quirks::no_reasoning_with_tools}},
+    {.vendors = "openai|azure", .models = "gpt-5.6*|gpt-6*", .set = {&Quirks::cache_breakpoints}},
+    {.vendors = "openai|azure", .models = "gpt-6*", .set = {&Quirks::tools_need_responses}},
+    {.vendors = "openai|azure",
+     .models = "*codex*|o1-pro*|o3-pro*|gpt-5*-pro*|*deep-research*|computer-use*",
+     .set = {&Quirks::only_responses}},
 
-    {"gemini", "*", {&Quirks::no_penalties}},
-    {google_hosts, "gemini-*", {&Quirks::needs_call_signatures, &Quirks::always_reasons}},
-    {google_hosts,
-     "gemini-1.*|gemini-2.*",
-     {&Quirks::no_schema_with_tools, &Quirks::reasons_by_budget},
-     {&Quirks::needs_call_signatures}},
-    {google_hosts, "gemini-1.*|gemini-2.0*", {&Quirks::no_reasoning}, {}, 8192},
-    {google_hosts, "gemini-2.5-flash*", {}, {&Quirks::always_reasons}},
+    {.vendors = "gemini", .unsupported = {Setting::penalties}},
+    {.vendors = google_hosts,
+     .models = "gemini-*",
+     .set = {&Quirks::needs_call_signatures, &Quirks::always_reasons},
+     .most_stops = 5},
+    {.vendors = google_hosts,
+     .models = "gemini-1.*|gemini-2.*",
+     .set = {&Quirks::no_schema_with_tools, &Quirks::reasons_by_budget},
+     .clear = {&Quirks::needs_call_signatures}},
+    {.vendors = google_hosts,
+     .models = "gemini-1.*|gemini-2.0*",
+     .unsupported = {Setting::reasoning},
+     .max_output_tokens = 8192},
+    {.vendors = google_hosts, .models = "gemini-2.5-flash*", .clear = {&Quirks::always_reasons}},
+    {.vendors = "vertex", .models = "gemini-embedding-*", .set = {&Quirks::only_embed_content}},
+    {.vendors = "vertex",
+     .models = "gemini-embedding-0*|gemini-embedding-exp*",
+     .clear = {&Quirks::only_embed_content}},
 
-    {"anthropic", "*", {&Quirks::claude}},
-    {"vertex", "*claude*", {&Quirks::claude, &Quirks::claude_on_vertex}},
-    {"bedrock", "*claude*|*anthropic*", {&Quirks::claude, &Quirks::cache_markers}},
-    {"bedrock", "*nova*", {&Quirks::cache_markers}},
-    {claude_hosts,
-     "*claude-3*|*claude-*-4-0*|*claude-*-4-1*|*claude-*-4-2025*",
-     {&Quirks::reasons_by_budget}},
-    {claude_hosts, "*claude-3*", {&Quirks::no_response_schema, &Quirks::no_strict_tools}},
-    {claude_hosts, "*claude-3-5*", {&Quirks::no_reasoning}, {}, 8192},
-    {claude_hosts, "*claude-3-haiku*|*claude-3-opus*", {&Quirks::no_reasoning}, {}, 4096},
-    {claude_hosts, "*claude-*-4-5*", {&Quirks::reasons_by_budget}, {}, 64000},
-    {claude_hosts, "*claude-*-4-6*", {&Quirks::no_prefill}, {}, 128000},
-    {claude_hosts,
-     "*claude-opus-4-7*|*claude-opus-4-8*|*claude-opus-5*|*claude-sonnet-5*|*claude-haiku-5*|*claude-fable-*",
-     {&Quirks::no_sampling, &Quirks::no_prefill},
-     {},
-     128000},
-    {claude_hosts,
-     "*claude-opus-5-5*|*claude-opus-5-6*|*claude-sonnet-5-5*|*claude-sonnet-5-6*|*claude-fable-5-1*|"
-     "*claude-fable-5-2*",
-     {&Quirks::no_forced_tool}},
+    {.vendors = "anthropic", .set = {&Quirks::claude, &Quirks::no_blank_stops}},
+    {.vendors = "vertex",
+     .models = "*claude*",
+     .set = {&Quirks::claude, &Quirks::no_blank_stops, &Quirks::claude_on_vertex}},
+    {.vendors = "bedrock", .set = {&Quirks::charges_requested_limit, &Quirks::no_blank_stops}},
+    {.vendors = "bedrock",
+     .models = "*claude*|*anthropic*",
+     .set = {&Quirks::claude, &Quirks::cache_markers}},
+    {.vendors = "bedrock", .models = "*nova*", .set = {&Quirks::cache_markers}},
+    {.vendors = claude_hosts,
+     .models = "*claude-3*|*claude-*-4-0*|*claude-*-4-1*|*claude-*-4-2025*|*claude-*-4@*",
+     .set = {&Quirks::reasons_by_budget}},
+    {.vendors = claude_hosts,
+     .models = "*claude-3*",
+     .set = {&Quirks::no_response_schema},
+     .unsupported = {Setting::strict_tools}},
+    {.vendors = claude_hosts,
+     .models = "*claude-3-5*",
+     .unsupported = {Setting::reasoning},
+     .max_output_tokens = 8192},
+    {.vendors = claude_hosts,
+     .models = "*claude-3-haiku*|*claude-3-opus*",
+     .unsupported = {Setting::reasoning},
+     .max_output_tokens = 4096},
+    {.vendors = claude_hosts,
+     .models = "*claude-*-4-5*",
+     .set = {&Quirks::reasons_by_budget},
+     .max_output_tokens = 64000},
+    {.vendors = claude_hosts,
+     .models = "*claude-*-4-6*",
+     .set = {&Quirks::no_prefill},
+     .max_output_tokens = 128000},
+    {.vendors = claude_hosts,
+     .models = "*claude-opus-4-7*|*claude-opus-4-8*|*claude-opus-5*|*claude-sonnet-5*|*claude-haiku-5*|"
+               "*claude-fable-*",
+     .set = {&Quirks::no_prefill},
+     .unsupported = sampling,
+     .max_output_tokens = 128000},
+    {.vendors = claude_hosts,
+     .models = "*claude-opus-5-5*|*claude-opus-5-6*|*claude-sonnet-5-5*|*claude-sonnet-5-6*|"
+               "*claude-fable-5-1*|*claude-fable-5-2*",
+     .unsupported = {Setting::forced_tool}},
 });
 
 bool matches_any(std::string_view patterns, std::string_view text) {
@@ -107,6 +165,8 @@ Quirks quirks_in_table(std::string_view vendor, std::string_view model) {
     for (const Flag flag : row.clear) {
       if (flag != nullptr) quirks.*flag = false;
     }
+    quirks.unsupported.add(row.unsupported);
+    if (row.most_stops > 0) quirks.most_stops = row.most_stops;
     if (row.max_output_tokens > 0) quirks.max_output_tokens = row.max_output_tokens;
   }
   return quirks;

@@ -117,7 +117,8 @@ TEST(Translation, AsksEachProviderForTheSchemaAndTheForcedTool) {
               id == Id::bedrock ? json::quote(changes.response.text) : changes.response.text);
     EXPECT_EQ(json_at(body, tool), "\"stock\"");
   }
-  const std::string unforced = call.translated(Id::anthropic, {.quirks = {.no_forced_tool = true}});
+  const std::string unforced =
+      call.translated(Id::anthropic, {.quirks = {.unsupported = {Setting::forced_tool}}});
   EXPECT_EQ(json_at(unforced, "tool_choice"), "");
   EXPECT_THAT(json_at(unforced, "system"), HasSubstr("calling the tool stock"));
 }
@@ -128,7 +129,9 @@ TEST(Translation, FitsSamplingAndReasoningToTheModel) {
             R"({"stopSequences":["END"],"temperature":1.50,"topP":0.9})");
   const std::string claude = warm.translated(Id::anthropic);
   EXPECT_EQ(json_at(claude, "temperature") + json_at(claude, "top_p"), "1");
-  EXPECT_EQ(json_at(warm.translated(Id::anthropic, {.quirks = {.no_sampling = true}}), "temperature"), "");
+  EXPECT_EQ(json_at(warm.translated(Id::anthropic, {.quirks = {.unsupported = {Setting::temperature}}}),
+                    "temperature"),
+            "");
 
   const Call deep = chat_with(R"("reasoning_effort":"high","max_tokens":8000,"temperature":0)");
   const Changes by_budget{.quirks = {.reasons_by_budget = true}};

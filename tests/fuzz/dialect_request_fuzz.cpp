@@ -26,6 +26,24 @@ Changes changes_for(unsigned bits, const RequestView& request) {
   if (has(6)) changes.repair = {"bad", "Fix it"};
   if (has(7)) changes.tools.assign(request.tools.size(), {"{}", true});
   changes.quirks.needs_call_signatures = changes.quirks.cache_markers = changes.quirks.claude = has(0);
+  if (has(2) && has(5)) {
+    static const Params params = [] {
+      Params made;
+      made.defaults[Param::temperature] = "0";
+      made.set[Param::reasoning] = "2000";
+      return made;
+    }();
+    changes.params = &params;
+    changes.extra_body = R"({"generationConfig":{"seed":1},"user":null})";
+    changes.ceiling = 100;
+    changes.drop_builtin_tools = true;
+  }
+  if (has(3) && has(5)) {
+    Quirks& quirks = changes.quirks;
+    quirks.rewrite_history = quirks.whole_characters = quirks.short_call_ids = quirks.strict_roles = true;
+    quirks.plain_tool_names = quirks.plain_parameter_names = quirks.only_function_tools = true;
+    quirks.refused = {Setting::forced_tool, Setting::stop, Setting::hints, Setting::strict_tools};
+  }
   return changes;
 }
 
@@ -54,6 +72,12 @@ void try_request(Id caller, unsigned bits, std::string_view text) {
   const auto request = caller_dialect(caller).view_request(*root);
   if (!request) return;
   const Changes changes = changes_for(bits, *request);
+  static_cast<void>(second_model_field(*root));
+  // The request's first string doubles as a provider's complaint about it.
+  const Failure refusal{.kind = bits % 2 == 0 ? FailureKind::context_length : FailureKind::bad_request,
+                        .detail = std::string(root->at(0).str()),
+                        .status = 400};
+  static_cast<void>(correction_for(refusal, *request, changes, false, [](const Quirks&) { return true; }));
   std::string edited;
   caller_dialect(caller).edit_request(*request, changes, edited, nullptr);
   require_json_request(caller, edited, false);

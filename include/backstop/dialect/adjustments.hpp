@@ -20,7 +20,8 @@ enum class Setting {
   forced_tool,     // asked for in words instead
   strict_tools,    // arguments are validated all the same
   parallel_calls,  // the flag that allows or forbids them
-  hints,           // fields that do not change the answer, such as `user` and `store`
+  cache_marks,
+  hints,  // fields that do not change the answer, such as `user` and `store`
 };
 using Settings = EnumSet<Setting>;
 

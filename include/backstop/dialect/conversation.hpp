@@ -12,6 +12,29 @@
 
 namespace backstop::dialect {
 
+// A string of the request, or other text. A string of the request is copied with its escapes as they are, so
+// most of a history is neither unescaped nor escaped again.
+class Text {
+ public:
+  Text() = default;
+  Text(std::string_view text) : plain_(text) {}
+  Text(const char* text) : plain_(text) {}
+  Text(json::Value string) : source_(string.is_string() ? string : json::Value()) {}
+
+  operator std::string_view() const { return str(); }
+  std::string_view str() const { return source_ ? source_.str() : plain_; }
+  // Between the quotes, if this is a string of the request; else the same as str().
+  std::string_view as_written() const {
+    return source_ ? source_.raw().substr(1, source_.raw().size() - 2) : plain_;
+  }
+  bool empty() const { return as_written().empty(); }
+  json::Value source() const { return source_; }
+
+ private:
+  json::Value source_;
+  std::string_view plain_;
+};
+
 // State that a provider attached to its output, and that only it can read.
 struct Signature {
   Id issuer = Id::openai_chat;
@@ -38,7 +61,7 @@ struct CacheMark {
 struct Block {
   enum class Kind { text, media, reasoning, call, result };
   Kind kind = Kind::text;
-  std::string_view text;  // for a call, its arguments as JSON
+  Text text;              // for a call, its arguments as JSON
   std::string_view id;    // pairs a call with its result
   std::string_view name;  // of the function, or of a file
   Media media;
@@ -75,23 +98,27 @@ struct Sampling {
 struct Tool {
   std::size_t index = 0;  // in RequestView::tools
   std::string_view name;
-  std::string_view description;
+  Text description;
   SchemaView parameters;
   CacheMark cache;
 };
 
 // A request in no dialect. It is built only to translate, and points into the request's Document, so a copy
-// holds no content. Roles alternate, no turn is empty, every call has an id that any provider accepts, and
-// results open their turn in the order of the calls.
+// holds no content. Roles alternate, no turn is empty, every call has an id that any provider accepts and one
+// result, and results open their turn in the order of the calls.
 struct Conversation {
   std::vector<Block> system;
   std::vector<Turn> turns;
   bool prefill = false;  // the last turn is the start of the answer
+  bool mended = false;   // the caller's history had a fault for which providers refuse one
 
   std::vector<Tool> tools;
   ToolChoice tool_choice = ToolChoice::automatic;
   std::string_view forced_tool;
   bool parallel_calls = true;
+  // Tools that only the caller's own provider has are not in `tools`.
+  std::string_view needed_builtin;  // the type of one that was offered or used
+  bool lacks_builtins = false;      // also those that the request can do without
 
   Format format = Format::text;
   SchemaView response;

@@ -45,10 +45,14 @@ class ProviderDialect {
  public:
   virtual ~ProviderDialect() = default;
   // The request body, or why this target cannot honour the request.
-  virtual Result<std::string> write_request(const Conversation& conversation,
-                                            const Changes& changes) const = 0;
+  Result<std::string> write_request(const Conversation& conversation, const Changes& changes) const;
   virtual std::unique_ptr<Decoder> make_decoder() const = 0;
   virtual std::unique_ptr<FrameReader> make_frame_reader() const { return make_sse_reader(); }
+
+ private:
+  // All of write_request but the revisions that are the same in every dialect.
+  virtual Result<std::string> write_conversation(const Conversation& conversation,
+                                                 const Changes& changes) const = 0;
 };
 
 // A wire format that callers speak too.
@@ -59,16 +63,21 @@ class CallerDialect : public ProviderDialect {
   virtual Result<RequestView> view_request(json::Value body) const = 0;
   // Appends the caller's bytes with `changes` spliced in, for a provider of the same dialect.
   // `loan` is as for json::Splice::write.
-  virtual void edit_request(const RequestView& request, const Changes& changes, std::string& out,
-                            Loan* loan) const = 0;
+  void edit_request(const RequestView& request, const Changes& changes, std::string& out, Loan* loan) const;
   // An error says what in the request exists only in this dialect.
   virtual Result<Conversation> read_conversation(const RequestView& request) const = 0;
+  virtual Reasoning read_reasoning(json::Value body) const = 0;
 
   virtual std::unique_ptr<Assembler> make_assembler() const = 0;
   virtual std::string write_reply(const Reply& reply, const RequestView& request) const = 0;
   // `request` outlives the writer.
   virtual std::unique_ptr<StreamWriter> make_stream_writer(const RequestView& request) const = 0;
   virtual std::string write_error(const ErrorReply& error) const = 0;
+
+ private:
+  // All of edit_request but the revisions that are the same in every dialect.
+  virtual void splice_request(const RequestView& request, const Changes& changes, std::string& out,
+                              Loan* loan) const = 0;
 };
 
 // The providers whose URLs, credentials and other endpoints go with a dialect.

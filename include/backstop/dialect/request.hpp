@@ -27,7 +27,8 @@ inline constexpr std::string_view custom_tool_parameter = "input";
 
 // How a tool in a namespace is known where there are no namespaces.
 inline std::string qualified_tool_name(std::string_view space, std::string_view name) {
-  return std::string(space).append(space.empty() ? "" : "__").append(name);
+  if (space.empty() || space == "functions") return std::string(name);  // where all tools are by default
+  return std::string(space).append("__").append(name);
 }
 
 struct ToolView {         // a tool that the caller runs; built-in tools are not listed
@@ -69,6 +70,7 @@ struct RequestView {
   ToolChoice tool_choice = ToolChoice::automatic;
   std::string_view forced_tool;
   bool has_other_tools = false;    // built-in or deferred: a call may name a tool that `tools` lacks
+  bool has_tool_forms = false;     // custom tools, namespaces, or tools that the history declares
   bool after_tool_result = false;  // the last turn is a tool result, so an empty answer is normal
   bool side_effects = false;       // it acts at the provider, so sending it twice is not harmless
   bool resumes = false;            // it continues earlier output (prefill, token): the reply is only a tail
@@ -78,6 +80,7 @@ struct RequestView {
   bool refers_to_items = false;
   std::vector<std::shared_ptr<const std::string>> qualified_names;  // what `tools` points into
 
+  bool forces_tool() const { return tool_choice == ToolChoice::named || tool_choice == ToolChoice::required; }
   bool structured() const { return format != Format::text || tool_choice == ToolChoice::named; }
 };
 
@@ -117,6 +120,13 @@ struct Changes {
   std::string continuation;  // Gemini's continuationToken
   Quirks quirks;
   Adjustments* adjustments = nullptr;  // filled in as the request is written
+
+  void note(Setting left_out) const {
+    if (adjustments != nullptr) adjustments->left_out.add(left_out);
+  }
+  void note(Mend mend) const {
+    if (adjustments != nullptr) adjustments->mends.add(mend);
+  }
 };
 
 // The name of a field other than `model` with which a request of any kind could reach a second model, or

@@ -25,6 +25,7 @@ class Restoration {
   bool restore_call(Part& call) const;
 
   std::string_view callers_name(std::string_view tool) const;
+  const std::vector<std::string>& stops() const { return stops_; }
 
  private:
   bool cut_at_stop(Choice& choice) const;

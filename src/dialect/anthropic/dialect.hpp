@@ -4,16 +4,18 @@
 
 namespace backstop::dialect::anthropic {
 
-Reasoning read_reasoning(json::Value body);
+inline constexpr std::string_view vertex_version = "vertex-2023-10-16";
 
 // Anthropic's Messages API.
 class Dialect final : public CallerDialect {
  public:
   Result<RequestView> view_request(json::Value body) const override;
-  void edit_request(const RequestView& request, const Changes& changes, std::string& out,
-                    Loan* loan) const override;
+  void splice_request(const RequestView& request, const Changes& changes, std::string& out,
+                      Loan* loan) const override;
   Result<Conversation> read_conversation(const RequestView& request) const override;
-  Result<std::string> write_request(const Conversation& conversation, const Changes& changes) const override;
+  Reasoning read_reasoning(json::Value body) const override;
+  Result<std::string> write_conversation(const Conversation& conversation,
+                                         const Changes& changes) const override;
   std::unique_ptr<Decoder> make_decoder() const override;
   std::unique_ptr<Assembler> make_assembler() const override;
   std::string write_reply(const Reply& reply, const RequestView& request) const override;

@@ -113,7 +113,20 @@ void edit_format(const RequestView& request, const Changes& changes, json::Splic
   }
 }
 
-bool has_system_text(json::Value body) { return !body["system"].str().empty() || body["system"].size() > 0; }
+// Vertex has the model in the path and the version in the body; Anthropic, the model in the body.
+void edit_host(const RequestView& request, const Changes& changes, json::Splice& splice) {
+  const json::Value version = request.body["anthropic_version"];
+  if (!changes.quirks.claude_on_vertex) {
+    splice.erase(version);
+    edit_model_and_stream(request, changes, splice);
+    return;
+  }
+  erase_all(request.body, "model", splice);
+  if (!version) splice.set(request.body, "anthropic_version", json::quote(vertex_version));
+  edit_stream_flag(request, changes, splice);
+}
+
+bool has_system_text(json::Value body) { return !Text(body["system"]).empty() || body["system"].size() > 0; }
 
 void instruct(json::Value body, std::string_view text, json::Splice& splice) {
   if (has_system_text(body)) {
@@ -164,10 +177,10 @@ Result<RequestView> Dialect::view_request(json::Value body) const {
   return finish_view(std::move(view), read_reasoning(body), faults);
 }
 
-void Dialect::edit_request(const RequestView& request, const Changes& changes, std::string& out,
-                           Loan* loan) const {
+void Dialect::splice_request(const RequestView& request, const Changes& changes, std::string& out,
+                             Loan* loan) const {
   json::Splice splice;
-  edit_model_and_stream(request, changes, splice);
+  edit_host(request, changes, splice);
   edit_limit_and_thinking(request, changes, scrub_history(request.body["messages"], changes.quirks, splice),
                           splice);
   edit_format(request, changes, splice);

@@ -5,6 +5,8 @@
 namespace backstop::dialect::anthropic {
 namespace {
 
+using Builtin = ConversationBuilder::Builtin;
+
 void read_content(json::Value content, std::vector<Block>& blocks, ConversationBuilder& builder);
 
 void read_media(json::Value block, std::vector<Block>& blocks, ConversationBuilder& builder) {
@@ -32,15 +34,14 @@ void read_media(json::Value block, std::vector<Block>& blocks, ConversationBuild
 void read_block(json::Value block, std::vector<Block>& blocks, ConversationBuilder& builder) {
   const std::string_view type = block["type"].str();
   if (type == "text") {
-    blocks.push_back(text_block(block["text"].str()));
+    blocks.push_back(text_block(builder.required(block, "text")));
   } else if (type == "image" || type == "document") {
     read_media(block, blocks, builder);
   } else if (type == "thinking" || type == "redacted_thinking") {
     const std::string_view signed_with = block[type == "thinking" ? "signature" : "data"].str();
     Signature signature = read_signature(signed_with, Id::anthropic, builder.conversation());
     signature.redacted |= type != "thinking";
-    blocks.push_back(
-        {.kind = Block::Kind::reasoning, .text = block["thinking"].str(), .signature = signature});
+    blocks.push_back({.kind = Block::Kind::reasoning, .text = block["thinking"], .signature = signature});
   } else if (type == "tool_use") {
     blocks.push_back({.kind = Block::Kind::call,
                       .text = block["input"].raw(),
@@ -53,6 +54,13 @@ void read_block(json::Value block, std::vector<Block>& blocks, ConversationBuild
                  .is_error = block["is_error"].is_true()};
     read_content(block["content"], result.content, builder);
     blocks.push_back(std::move(result));
+  } else if (type == "tool_reference") {
+    blocks.push_back(text_block(
+        builder.conversation().keep(concat({"[The tool ", block["tool_name"].str(), " is on offer.]"}))));
+  } else if (type.ends_with("_tool_use") || type.ends_with("_tool_result")) {
+    const bool finds_tools =
+        type.starts_with("tool_search") || block["name"].str().starts_with("tool_search");
+    blocks.push_back(builder.builtin_work(type, block, finds_tools ? Builtin::optional : Builtin::needed));
   } else {
     builder.refuse_type(type, "a content block");
   }
@@ -61,7 +69,7 @@ void read_block(json::Value block, std::vector<Block>& blocks, ConversationBuild
 
 void read_content(json::Value content, std::vector<Block>& blocks, ConversationBuilder& builder) {
   if (content.is_string()) {
-    blocks.push_back(text_block(content.str()));
+    blocks.push_back(text_block(content));
   } else if (content && !content.is_array()) {
     builder.refuse("content that is neither text nor a list");
   }
@@ -70,7 +78,7 @@ void read_content(json::Value content, std::vector<Block>& blocks, ConversationB
 
 }  // namespace
 
-Reasoning read_reasoning(json::Value body) {
+Reasoning Dialect::read_reasoning(json::Value body) const {
   const std::string_view type = body["thinking"]["type"].str();
   if (type == "disabled") return {Effort::none};
   Reasoning reasoning = reasoning_with_budget(body["thinking"]["budget_tokens"].integer().value_or(-1));
@@ -85,7 +93,10 @@ Result<Conversation> Dialect::read_conversation(const RequestView& request) cons
   ConversationBuilder builder(request);
   builder.refuse_fields(body, {"mcp_servers", "container"});
   for (const json::Value tool : body["tools"]) {
-    if (!is_one_of(tool["type"].str(), {"", "custom"})) builder.refuse_type(tool["type"].str(), "a tool");
+    const std::string_view type = tool["type"].str();
+    if (is_one_of(type, {"", "custom"})) continue;
+    // The tools that a search would find are all declared.
+    builder.leave_out_builtin(type, type.starts_with("tool_search") ? Builtin::optional : Builtin::needed);
   }
   Conversation& conversation = builder.conversation();
   conversation.sampling = {.temperature = body["temperature"],
@@ -102,7 +113,7 @@ Result<Conversation> Dialect::read_conversation(const RequestView& request) cons
   }
   read_content(body["system"], conversation.system, builder);
   for (const json::Value message : body["messages"]) {
-    read_content(message["content"], builder.turn(message["role"].str()), builder);
+    read_content(builder.required(message, "content"), builder.turn(message["role"].str()), builder);
   }
   return builder.finish();
 }

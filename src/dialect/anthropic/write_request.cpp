@@ -9,11 +9,16 @@ namespace {
 class RequestWriter : BasicRequestWriter {
  public:
   RequestWriter(const Conversation& conversation, const Changes& changes)
-      : BasicRequestWriter(conversation, changes,
+      : BasicRequestWriter(conversation, changes, Id::anthropic,
                            {.has_json_mode = false, .has_prefill = true, .has_schema_description = false}) {}
 
   Result<std::string> write() {
-    out_.begin_object().key("model").string(changes_.model);
+    out_.begin_object();
+    if (prompt_.quirks.claude_on_vertex) {
+      out_.key("anthropic_version").string(vertex_version);
+    } else {
+      out_.key("model").string(changes_.model);
+    }
     write_blocks("system", prompt_->system);
     out_.key("messages").begin_array();
     for (const Turn& turn : prompt_->turns) {
@@ -43,7 +48,7 @@ class RequestWriter : BasicRequestWriter {
       if (!takes(block)) continue;
       out_.begin_object().key("type");
       write_block(block);
-      if (block.kind != Block::Kind::reasoning) write_cache_control(out_, block.cache);
+      if (block.kind != Block::Kind::reasoning) write_cache_control(out_, prompt_.cache_mark_of(block.cache));
       out_.end_object();
     }
     out_.end_array();
@@ -53,7 +58,7 @@ class RequestWriter : BasicRequestWriter {
   void write_block(const Block& block) {
     switch (block.kind) {
       case Block::Kind::text:
-        out_.string("text").key("text").string(block.text);
+        write_text(out_.string("text").key("text"), block.text);
         break;
       case Block::Kind::media:
         write_media(block);
@@ -62,20 +67,18 @@ class RequestWriter : BasicRequestWriter {
         if (block.signature.redacted) {
           out_.string("redacted_thinking").key("data").string(block.signature.value);
         } else {
-          out_.string("thinking")
-              .key("thinking")
-              .string(block.text)
-              .key("signature")
-              .string(block.signature.value);
+          write_text(out_.string("thinking").key("thinking"), block.text);
+          out_.key("signature").string(block.signature.value);
         }
         break;
       case Block::Kind::call:
         out_.string("tool_use").key("id").string(block.id).key("name").string(block.name);
-        write_arguments(out_.key("input"), block.text);
+        write_call_arguments(out_.key("input"), block);
         break;
       case Block::Kind::result:
         out_.string("tool_result").key("tool_use_id").string(block.id);
         write_blocks("content", block.content);
+        if (block.is_error && !has_content(block.content)) out_.key("content").string(no_output);
         if (block.is_error) out_.key("is_error").boolean(true);
         break;
     }
@@ -107,14 +110,14 @@ class RequestWriter : BasicRequestWriter {
     out_.key("tools").begin_array();
     for (const Tool& tool : prompt_->tools) {
       const SentSchema schema = prompt_.schema_of(tool);
-      out_.begin_object().key("name").string(tool.name).string_if("description", tool.description);
+      write_description(out_.begin_object().key("name").string(tool.name), tool);
       out_.key("input_schema").raw(first_known(schema.text, no_parameters));
       if (schema.strict) out_.key("strict").boolean(true);
-      write_cache_control(out_, tool.cache);
+      write_cache_control(out_, prompt_.cache_mark_of(tool.cache));
       out_.end_object();
     }
     out_.end_array();
-    const bool one_at_a_time = !prompt_->parallel_calls && prompt_.tool_choice != ToolChoice::none;
+    const bool one_at_a_time = !prompt_.parallel_calls && prompt_.tool_choice != ToolChoice::none;
     if (prompt_.tool_choice == ToolChoice::automatic && !one_at_a_time) return;
     out_.key("tool_choice").begin_object().key("type").string(name_in(choices, prompt_.tool_choice, "auto"));
     if (prompt_.tool_choice == ToolChoice::named) out_.key("name").string(prompt_->forced_tool);
@@ -138,14 +141,15 @@ class RequestWriter : BasicRequestWriter {
       }
       out_.end_object();
     }
-    write_cache_control(out_, prompt_->cache);
+    write_cache_control(out_, prompt_.cache_mark_of(prompt_->cache));
     if (changes_.stream) out_.key("stream").boolean(true);
   }
 };
 
 }  // namespace
 
-Result<std::string> Dialect::write_request(const Conversation& conversation, const Changes& changes) const {
+Result<std::string> Dialect::write_conversation(const Conversation& conversation,
+                                                const Changes& changes) const {
   return RequestWriter(conversation, changes).write();
 }
 

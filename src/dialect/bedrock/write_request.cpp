@@ -26,7 +26,7 @@ constexpr Named<std::string_view> media_formats[] = {
 class RequestWriter : BasicRequestWriter {
  public:
   RequestWriter(const Conversation& conversation, const Changes& changes)
-      : BasicRequestWriter(conversation, changes, {.has_json_mode = false, .has_prefill = true}),
+      : BasicRequestWriter(conversation, changes, Id::bedrock, {.has_json_mode = false, .has_prefill = true}),
         has_tools_(!prompt_->tools.empty() && prompt_.tool_choice != ToolChoice::none) {}
 
   Result<std::string> write() {
@@ -45,6 +45,21 @@ class RequestWriter : BasicRequestWriter {
 
  private:
   bool takes(const Block& block) const { return claude_takes(block, prompt_, Id::bedrock); }
+  bool takes_any(std::span<const Block> blocks) const {
+    return std::ranges::any_of(blocks, [&](const Block& block) { return takes(block); });
+  }
+
+  // Bedrock refuses a message that has a document and no text.
+  bool has_bare_document(const Turn& turn) const {
+    const auto is_document = [](const Block& block) {
+      return block.kind == Block::Kind::media && !is_image(block.media);
+    };
+    const auto is_text = [&](const Block& block) { return block.kind == Block::Kind::text && takes(block); };
+    const auto holds_document = [&](const Block& block) {
+      return is_document(block) || std::ranges::any_of(block.content, is_document);
+    };
+    return std::ranges::any_of(turn.blocks, holds_document) && std::ranges::none_of(turn.blocks, is_text);
+  }
 
   // Roles must alternate, starting with the user, also where a turn has nothing that Bedrock takes.
   void write_messages() {
@@ -61,7 +76,7 @@ class RequestWriter : BasicRequestWriter {
     };
     out_.key("messages").begin_array();
     for (const Turn& turn : prompt_->turns) {
-      if (std::ranges::none_of(turn.blocks, [&](const Block& block) { return takes(block); })) continue;
+      if (!takes_any(turn.blocks)) continue;
       if (turn.role == Turn::Role::assistant && has_kind(turn.blocks, Block::Kind::media))
         fault_ = media_in_model_turn();
       if (turn.role == Turn::Role::assistant && !open) {
@@ -70,6 +85,7 @@ class RequestWriter : BasicRequestWriter {
       }
       enter(turn.role);
       for (const Block& block : turn.blocks) write_if_taken(block);
+      if (has_bare_document(turn)) write_block({.text = "(see the document)"});
     }
     if (open) {
       write_cache_point(prompt_->cache);
@@ -81,7 +97,11 @@ class RequestWriter : BasicRequestWriter {
   void write_if_taken(const Block& block) {
     if (!takes(block)) return;
     const bool of_tool = block.kind == Block::Kind::call || block.kind == Block::Kind::result;
-    of_tool && !has_tools_ ? write_as_text(block) : write_block(block);
+    if (of_tool && !has_tools_) {
+      write_as_text(block);
+    } else {
+      write_block(block);
+    }
     write_cache_point(block.cache);
   }
 
@@ -102,7 +122,7 @@ class RequestWriter : BasicRequestWriter {
         block.kind == Block::Kind::call
             ? concat({"[Called ", block.name, " with ", arguments_or_empty(block.text), "]"})
             : concat({"[Result of ", block.name, ":]"});
-    write_block({.text = text});
+    write_block({.text = Text(text)});
     for (const Block& item : block.content) write_if_taken(item);
   }
 
@@ -110,7 +130,7 @@ class RequestWriter : BasicRequestWriter {
     out_.begin_object();
     switch (block.kind) {
       case Block::Kind::text:
-        out_.key("text").string(block.text);
+        write_text(out_.key("text"), block.text);
         break;
       case Block::Kind::media:
         write_media(block.media);
@@ -119,21 +139,30 @@ class RequestWriter : BasicRequestWriter {
         write_reasoning(block);
         break;
       case Block::Kind::call:
-        out_.key("toolUse").begin_object().key("toolUseId").string(block.id).key("name").string(block.name);
-        write_arguments(out_.key("input"), block.text);
+        out_.key("toolUse").begin_object();
+        write_call_id("toolUseId", block);
+        out_.key("name").string(block.name);
+        write_call_arguments(out_.key("input"), block);
         out_.end_object();
         break;
       case Block::Kind::result:
-        out_.key("toolResult").begin_object().key("toolUseId").string(block.id).key("content").begin_array();
-        for (const Block& item : block.content) {
-          if (takes(item)) write_block(item);
-        }
-        out_.end_array()
-            .string_if("status", block.is_error && prompt_.quirks.claude ? "error" : "")
-            .end_object();
+        write_result(block);
         break;
     }
     out_.end_object();
+  }
+
+  void write_result(const Block& result) {
+    out_.key("toolResult").begin_object();
+    write_call_id("toolUseId", result);
+    out_.key("content").begin_array();
+    for (const Block& item : result.content) {
+      if (takes(item)) write_block(item);
+    }
+    if (!takes_any(result.content)) write_block({.text = no_output});
+    out_.end_array()
+        .string_if("status", result.is_error && prompt_.quirks.claude ? "error" : "")
+        .end_object();
   }
 
   void write_reasoning(const Block& block) {
@@ -161,7 +190,7 @@ class RequestWriter : BasicRequestWriter {
     for (const Tool& tool : prompt_->tools) {
       const SentSchema schema = prompt_.schema_of(tool);
       out_.begin_object().key("toolSpec").begin_object().key("name").string(tool.name);
-      out_.string_if("description", tool.description);
+      write_description(out_, tool);
       out_.key("inputSchema")
           .begin_object()
           .key("json")
@@ -222,7 +251,8 @@ class RequestWriter : BasicRequestWriter {
 
 }  // namespace
 
-Result<std::string> Dialect::write_request(const Conversation& conversation, const Changes& changes) const {
+Result<std::string> Dialect::write_conversation(const Conversation& conversation,
+                                                const Changes& changes) const {
   return RequestWriter(conversation, changes).write();
 }
 

@@ -1,5 +1,6 @@
 #include "dialect/common/claude.hpp"
 
+#include "dialect/common/request_writer.hpp"
 #include "dialect/common/writing.hpp"
 
 namespace backstop::dialect {
@@ -43,8 +44,12 @@ ClaudeSettings::ClaudeSettings(const Prompt& prompt, Id dialect, bool can_think)
           fitted_thinking_budget(budget_of(has_level ? reasoning : Reasoning{Effort::medium}), max_tokens);
     }
   }
-  if (thinks()) return;
   const Sampling& sampling = prompt.sampling;
+  if (has_level && !thinks()) prompt.note_left_out(Setting::reasoning);
+  if (sampling.temperature && thinks()) prompt.note_left_out(Setting::temperature);
+  if (sampling.top_p && (thinks() || sampling.temperature)) prompt.note_left_out(Setting::top_p);
+  if (sampling.top_k && thinks()) prompt.note_left_out(Setting::top_k);
+  if (thinks()) return;
   // Its range ends at 1 where the others' ends at 2, and newer models refuse top_p beside it.
   if (sampling.temperature)
     temperature = sampling.temperature.number() > 1.0 ? "1" : sampling.temperature.raw();
@@ -64,7 +69,7 @@ void ClaudeSettings::write_thinking(json::Writer& out) const {
 bool claude_takes(const Block& block, const Prompt& prompt, Id dialect) {
   if (block.kind == Block::Kind::reasoning)
     return block.signature.from(dialect) && !prompt.quirks.no_signatures;
-  return block.kind != Block::Kind::text || !trim(block.text).empty();
+  return block.kind != Block::Kind::text || !is_blank(block.text);
 }
 
 }  // namespace backstop::dialect

@@ -4,6 +4,54 @@
 #include "dialect/common/words.hpp"
 
 namespace backstop::dialect {
+namespace {
+
+// Google takes a field in two spellings, and refuses a request that has both.
+json::Value member_spelled(json::Value object, std::string_view key) {
+  std::string folded = to_lower(key);
+  std::erase(folded, '_');
+  json::Value found = object[key];
+  for (const json::Value member : object) {
+    if (!found.exists() && is_spelling(member.key(), folded)) found = member;
+  }
+  return found;
+}
+
+void merge(json::Value object, json::Value patch, json::Splice& splice) {
+  for (const json::Value wanted : patch) {
+    const json::Value own = member_spelled(object, wanted.key());
+    if (own.is_object() && wanted.is_object()) {
+      merge(own, wanted, splice);
+    } else if (wanted) {
+      splice.set(object, own.exists() ? own.key() : wanted.key(), std::string(wanted.raw()));
+    } else {
+      erase_all(object, own.key(), splice);
+    }
+  }
+}
+
+}  // namespace
+
+void revise(std::string& body, const std::function<void(json::Value, json::Splice&)>& edit) {
+  json::Document document;
+  // A schema that was spliced in can nest deeper than the caller's request was allowed to.
+  const auto root = document.adopt(std::move(body), 4 * json::default_max_depth);
+  json::Splice splice;
+  if (root) edit(*root, splice);
+  body = splice.empty() ? document.release_text() : splice.apply(*root);
+}
+
+void merge_into(std::string& body, std::string_view patch) {
+  json::Document document;
+  if (patch.empty() || !document.parse(patch) || document.root().size() == 0) return;
+  revise(body, [&](json::Value root, json::Splice& splice) { merge(root, document.root(), splice); });
+}
+
+void erase_all(json::Value object, std::string_view key, json::Splice& splice) {
+  for (const json::Value member : object) {
+    if (member.key() == key) splice.erase(member);
+  }
+}
 
 void write_edited(json::Value body, const json::Splice& splice, const Changes& changes,
                   const PromptEdits& edits, std::string& out, Loan* loan) {
@@ -13,14 +61,9 @@ void write_edited(json::Value body, const json::Splice& splice, const Changes& c
   }
   // These edits can fall on the same text, so each gets a pass of its own.
   std::string text = splice.apply(body);
-  json::Document document;
   const auto pass = [&](std::string_view addition, const auto& edit) {
     if (trim(addition).empty()) return;
-    // A schema that was spliced in can nest deeper than the caller's request was allowed to.
-    const auto root = document.adopt(std::move(text), 4 * json::default_max_depth);
-    json::Splice more;
-    if (root) edit(*root, addition, more);
-    text = root ? more.apply(*root) : document.release_text();
+    revise(text, [&](json::Value root, json::Splice& more) { edit(root, addition, more); });
   };
   pass(changes.instruction, edits.instruct);
   if (changes.repair) {
@@ -40,7 +83,12 @@ void write_edited(json::Value body, const json::Splice& splice, const Changes& c
 void edit_model_and_stream(const RequestView& request, const Changes& changes, json::Splice& splice) {
   // Even where it seems the same: a repeated key must not show the provider a model that no route allowed.
   splice.set(request.body, "model", json::quote(changes.model));
-  if (changes.stream != request.stream) splice.set(request.body, "stream", changes.stream ? "true" : "false");
+  edit_stream_flag(request, changes, splice);
+}
+
+void edit_stream_flag(const RequestView& request, const Changes& changes, json::Splice& splice) {
+  if (changes.stream == request.body["stream"].is_true()) return;
+  splice.set(request.body, "stream", changes.stream ? "true" : "false");
 }
 
 void edit_schema(json::Value holder, std::string_view key, const SchemaView& own, const SentSchema& sent,
@@ -53,6 +101,7 @@ void edit_schema(json::Value holder, std::string_view key, const SchemaView& own
 void edit_tools(const RequestView& request, const Changes& changes, std::string_view key,
                 json::Splice& splice) {
   for (std::size_t at = 0; at < std::min(changes.tools.size(), request.tools.size()); ++at) {
+    if (request.tools[at].custom) continue;
     edit_schema(request.tools[at].declaration, key, request.tools[at].parameters, changes.tools[at], splice);
   }
 }

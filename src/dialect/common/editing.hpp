@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -8,6 +9,12 @@
 
 // Shared by the edits of a request that stays in its dialect.
 namespace backstop::dialect {
+
+// Parses `body` and applies the edits that `edit` makes. For edits that could fall on earlier ones.
+void revise(std::string& body, const std::function<void(json::Value, json::Splice&)>& edit);
+// Merges the object `patch` into `body`: objects member by member, and null removes a member.
+void merge_into(std::string& body, std::string_view patch);
+void erase_all(json::Value object, std::string_view key, json::Splice& splice);  // every copy of a key
 
 // Where one dialect keeps its prompt. Each edit is given the request as the one before it left it.
 struct PromptEdits {
@@ -20,7 +27,7 @@ struct PromptEdits {
 void write_edited(json::Value body, const json::Splice& splice, const Changes& changes,
                   const PromptEdits& edits, std::string& out, Loan* loan);
 
-// Sets `model` and `stream` where they differ from the caller's.
+void edit_stream_flag(const RequestView& request, const Changes& changes, json::Splice& splice);
 void edit_model_and_stream(const RequestView& request, const Changes& changes, json::Splice& splice);
 
 // Puts each tool's new schema under `key` of its declaration, beside `strict`.

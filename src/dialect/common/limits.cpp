@@ -1,5 +1,7 @@
 #include "dialect/common/limits.hpp"
 
+#include "dialect/common/prompt.hpp"
+
 namespace backstop::dialect {
 namespace {
 
@@ -33,16 +35,19 @@ std::optional<std::int64_t> largest_limit(json::Value holder, Faults& faults) {
 std::optional<std::int64_t> limit_to_send(const RequestView& request, const Changes& changes) {
   if (!changes.max_tokens && !changes.ceiling && !changes.quirks.room_for_output) return std::nullopt;
   const auto wanted = changes.max_tokens ? changes.max_tokens : request.max_tokens;
-  return std::min({wanted.value_or(INT64_MAX), changes.ceiling.value_or(INT64_MAX),
-                   changes.quirks.room_for_output.value_or(INT64_MAX)});
+  if (!wanted) return limit_of(std::nullopt, changes);
+  return std::min(
+      {*wanted, changes.ceiling.value_or(INT64_MAX), changes.quirks.room_for_output.value_or(INT64_MAX)});
 }
 
 void set_limit(json::Value holder, std::string_view key, std::int64_t limit, json::Splice& splice) {
+  Faults ignored;
+  const bool raises = largest_limit(holder, ignored).value_or(limit) < limit;
   if (!holder[key].exists()) splice.set(holder, key, std::to_string(limit));
   for (const json::Value member : holder) {
     if (!is_limit_key(member.key())) continue;
     const auto own = whole_number(member);
-    if (own && *own >= 0 && *own <= limit) continue;
+    if (own && *own >= 0 && *own <= limit && !raises) continue;
     if (member || member.key() == key) {
       splice.replace(member, std::to_string(limit));
     } else {

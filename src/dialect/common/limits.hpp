@@ -17,7 +17,8 @@ std::optional<std::int64_t> largest_limit(json::Value holder, Faults& faults);
 // The limit that must stand under the dialect's own key, if the attempt has anything to say about that.
 std::optional<std::int64_t> limit_to_send(const RequestView& request, const Changes& changes);
 
-// Lowers each limit in `holder` to `limit`, and sees to it that `key` holds one.
+// Lowers each limit in `holder` to `limit`, or raises them if it is above all, and sees to it that `key`
+// holds one.
 void set_limit(json::Value holder, std::string_view key, std::int64_t limit, json::Splice& splice);
 
 }  // namespace backstop::dialect

@@ -39,7 +39,7 @@ std::string plain_name(std::string_view name, bool (*fits)(char)) {
   if (is_plain_name(name, fits)) return std::string(name);
   std::string plain(name);
   std::ranges::replace_if(plain, [&](char c) { return !fits(c); }, '_');
-  if (plain.empty() || !is_name_start(plain.front())) plain.insert(0, "_");
+  if (plain.empty() || !is_name_start(plain.front())) plain.insert(0, "x");
   if (plain.size() > room) plain.replace(kept_start, plain.size() - room + 1, "_");
   return concat({plain, "_", digest_of(name, digest_length)});
 }

@@ -1,9 +1,50 @@
 #include "dialect/common/openai.hpp"
 
+#include "dialect/common/request_writer.hpp"
 #include "dialect/common/words.hpp"
 #include "dialect/common/writing.hpp"
 
 namespace backstop::dialect {
+namespace {
+
+json::Value custom_tool_schema() {
+  static const json::Document schema = [] {
+    json::Document document;
+    const std::string name = json::quote(custom_tool_parameter);
+    (void)document.adopt(concat(
+        {R"({"type":"object","properties":{)", name, R"(:{"type":"string"}},"required":[)", name, "]}"}));
+    return document;
+  }();
+  return schema.root();
+}
+
+// Coding agents offer these unasked: a search of the provider's cache, and a search for tools, all of which
+// a translated request declares anyway.
+bool is_offered_unasked(json::Value tool) {
+  return tool["type"].str() == "tool_search" || tool["external_web_access"].is_false();
+}
+
+void read_openai_tools(json::Value body, ConversationBuilder& builder) {
+  Conversation& conversation = builder.conversation();
+  read_builtin_tools(body["tools"], builder);
+  const json::Value choice = body["tool_choice"];
+  const std::string_view type = choice["type"].str();
+  if (type == "allowed_tools") {
+    std::vector<std::string_view> names;
+    for (const json::Value tool : nested_or_flat(choice, type)["tools"]) {
+      names.push_back(
+          qualified_name_of(nested_or_flat(tool, first_known(tool["type"].str(), "function")), conversation));
+    }
+    builder.allow_only(names);
+  } else if (type == "custom" || choice["namespace"]) {
+    conversation.tool_choice = ToolChoice::named;
+    conversation.forced_tool = qualified_name_of(nested_or_flat(choice, type), conversation);
+  } else if (!is_one_of(type, {"function", ""})) {
+    builder.leave_out_builtin(type);
+  }
+}
+
+}  // namespace
 
 void view_openai_function(json::Value declaration, RequestView& view, Faults& faults) {
   const std::string_view name = declaration["name"].str();
@@ -11,6 +52,14 @@ void view_openai_function(json::Value declaration, RequestView& view, Faults& fa
   const json::Value schema = declaration["parameters"];
   view.tools.push_back(
       {name, {schema ? schema : json::Value(), declaration["strict"].is_true()}, declaration});
+}
+
+void view_openai_custom_tool(json::Value declaration, RequestView& view, Faults& faults) {
+  const std::string_view name = declaration["name"].str();
+  if (name.empty()) faults.add("every custom tool in 'tools' needs a 'name'");
+  view.tools.push_back(
+      {.name = name, .parameters = {custom_tool_schema()}, .declaration = declaration, .custom = true});
+  view.has_tool_forms = view.has_other_tools = true;
 }
 
 void view_openai_tool_choice(json::Value choice, RequestView& view) {
@@ -63,16 +112,27 @@ void read_openai_settings(json::Value body, json::Value format, ConversationBuil
   conversation.response_name = nested_or_flat(format, "json_schema")["name"].str();
   conversation.response_description = nested_or_flat(format, "json_schema")["description"].str();
 
-  for (const json::Value tool : body["tools"]) {
-    if (!is_one_of(tool["type"].str(), {"function", ""})) builder.refuse_type(tool["type"].str(), "a tool");
+  read_openai_tools(body, builder);
+}
+
+void read_builtin_tools(json::Value tools, ConversationBuilder& builder) {
+  using Builtin = ConversationBuilder::Builtin;
+  for (const json::Value tool : tools) {
+    const std::string_view type = tool["type"].str();
+    if (is_one_of(type, {"function", "", "custom", "namespace"})) continue;
+    builder.leave_out_builtin(type, is_offered_unasked(tool) ? Builtin::optional : Builtin::needed);
   }
-  if (const json::Value choice = body["tool_choice"]; choice["type"].str() == "allowed_tools") {
-    std::vector<std::string_view> names;
-    for (const json::Value tool : nested_or_flat(choice, "allowed_tools")["tools"]) {
-      names.push_back(nested_or_flat(tool, "function")["name"].str());
-    }
-    builder.allow_only(names);
-  }
+}
+
+Text custom_call_arguments(json::Value input, Conversation& conversation) {
+  return conversation.keep(
+      concat({"{", json::quote(custom_tool_parameter), ":", input.is_string() ? input.raw() : "\"\"", "}"}));
+}
+
+std::string_view qualified_name_of(json::Value holder, Conversation& conversation) {
+  const std::string_view space = holder["namespace"].str();
+  const std::string_view name = holder["name"].str();
+  return space.empty() ? name : conversation.keep(qualified_tool_name(space, name));
 }
 
 Block read_openai_file(json::Value file, ConversationBuilder& builder) {
@@ -87,7 +147,7 @@ Block read_openai_file(json::Value file, ConversationBuilder& builder) {
 }
 
 void write_openai_function(json::Writer& out, const Prompt& prompt, const Tool& tool) {
-  out.key("name").string(tool.name).string_if("description", tool.description);
+  write_description(out.key("name").string(tool.name), tool);
   out.key("parameters").raw(first_known(prompt.schema_of(tool).text, no_parameters));
 }
 
@@ -100,7 +160,19 @@ void write_openai_schema(json::Writer& out, const Prompt& prompt) {
 void write_openai_tool_mode(json::Writer& out, const Prompt& prompt) {
   if (prompt.tool_choice == ToolChoice::none) out.key("tool_choice").string("none");
   if (prompt.tool_choice == ToolChoice::required) out.key("tool_choice").string("required");
-  if (!prompt->parallel_calls) out.key("parallel_tool_calls").boolean(false);
+  if (!prompt.parallel_calls) out.key("parallel_tool_calls").boolean(false);
+}
+
+void write_openai_arguments(json::Writer& out, const Block& call, const Quirks& quirks) {
+  if (!quirks.rewrite_history) {
+    write_text(out, call.text.empty() ? Text("{}") : call.text);
+    return;
+  }
+  // Servers that put the history through a template parse these.
+  std::string arguments;
+  json::Writer object(arguments);
+  write_arguments(object, call.text);
+  out.string(arguments);
 }
 
 bool needs_cache_marks(const Quirks& quirks, std::span<const Block> blocks) {
@@ -114,32 +186,5 @@ void write_openai_cache_mark(json::Writer& out, const Quirks& quirks, const Cach
 }
 
 std::string_view openai_effort(Effort effort) { return effort == Effort::none ? "none" : level_of(effort); }
-
-void write_openai_error(json::Writer& out, const ErrorReply& error) {
-  static constexpr Named<int> types[] = {
-      {"authentication_error", 401}, {"permission_error", 403}, {"rate_limit_error", 429}};
-  out.key("error").begin_object().key("message").string(error.message);
-  out.key("type").string(
-      name_in(types, error.status, error.status >= 500 ? "server_error" : "invalid_request_error"));
-  error.param.empty() ? out.key("param").null() : out.key("param").string(error.param);
-  // Agents act on codes such as context_length_exceeded, and on Azure's filter results.
-  json::Document original;
-  const json::Value own = original.parse(error.original) ? original.root()["error"] : json::Value();
-  out.key("code").string(first_known(own["code"].str(), error.code));
-  for (const json::Value member : own.is_object() ? own : json::Value()) {
-    if (!is_one_of(member.key(), {"message", "type", "param", "code", "attempts"}))
-      out.key(member.key()).compact(member);
-  }
-  if (!error.attempts.empty()) out.key("attempts").raw(error.attempts);
-  out.end_object();
-}
-
-std::string openai_error_body(const ErrorReply& error) {
-  std::string body;
-  json::Writer out(body);
-  write_openai_error(out.begin_object(), error);
-  out.end_object();
-  return body;
-}
 
 }  // namespace backstop::dialect

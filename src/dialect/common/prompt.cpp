@@ -15,7 +15,7 @@ std::size_t size_of(const std::vector<Block>& blocks) {
   constexpr std::size_t framing = 96;
   std::size_t size = 0;
   for (const Block& block : blocks) {
-    size += framing + block.text.size() + block.text.size() / 16 + block.media.data.size() +
+    size += framing + block.text.as_written().size() + block.media.data.size() +
             block.signature.value.size() + size_of(block.content);
   }
   return size;
@@ -23,24 +23,27 @@ std::size_t size_of(const std::vector<Block>& blocks) {
 
 }  // namespace
 
-Prompt::Prompt(const Conversation& conversation, const Changes& changes, Api api)
+Prompt::Prompt(const Conversation& conversation, const Changes& changes, Id dialect, Api api)
     : quirks(changes.quirks),
       format(conversation.format),
       response(sent_or_own(changes.response, conversation.response)),
       tool_choice(conversation.tools.empty() ? ToolChoice::automatic : conversation.tool_choice),
       max_tokens(limit_of(conversation.max_tokens, changes)),
       sampling(conversation.sampling),
-      reasoning(quirks.no_reasoning ? Reasoning{} : conversation.reasoning),
+      reasoning(conversation.reasoning),
       original_(conversation),
-      changes_(changes) {
+      changes_(changes),
+      params_(changes.params) {
   fit_last_turn(api);
   if (conversation.choices > 1 && !api.has_choices) obstacle_ = Error{"this provider gives only one choice"};
-
-  if (quirks.no_sampling) sampling.temperature = sampling.top_p = sampling.top_k = {};
-  if (quirks.no_penalties) sampling.frequency_penalty = sampling.presence_penalty = {};
-  if (quirks.no_stop) sampling.stop.clear();
-  if (quirks.no_seed) sampling.seed = {};
-  if (quirks.always_reasons && reasoning.effort == Effort::none) reasoning.effort = Effort::minimal;
+  if (!conversation.needed_builtin.empty() && !changes.drop_builtin_tools) {
+    obstacle_ = Error{concat(
+        {"a tool of type '", excerpt(conversation.needed_builtin, 60),
+         "' cannot be translated for another kind of provider ('builtin_tools: drop' serves without it)"})};
+  }
+  if (conversation.lacks_builtins) changes.note(Mend::builtin_tools_left_out);
+  if (conversation.mended) changes.note(Mend::history_mended);
+  fit_settings(dialect);
 
   if (format == Format::schema && (changes.json_mode_only || response.text.empty())) format = Format::json;
   const bool excluded = format != Format::text && tools_exclude_json(changes, !conversation.tools.empty());
@@ -54,10 +57,10 @@ Prompt::Prompt(const Conversation& conversation, const Changes& changes, Api api
       (format != Format::schema || !api.has_schema_description)) {
     instruct(concat({"About the JSON that you answer with: ", conversation.response_description}));
   }
-  if (quirks.no_forced_tool && (tool_choice == ToolChoice::required || tool_choice == ToolChoice::named)) {
-    instruct(tool_choice == ToolChoice::named
-                 ? concat({"Answer by calling the tool ", conversation.forced_tool, "."})
-                 : "Answer by calling a tool.");
+  if (quirks.lacks(Setting::forced_tool) &&
+      (tool_choice == ToolChoice::required || tool_choice == ToolChoice::named)) {
+    instruct(forced_tool_in_words(conversation.forced_tool));
+    changes.note(Setting::forced_tool);
     tool_choice = ToolChoice::automatic;
   }
   if (changes.repair) {
@@ -71,6 +74,33 @@ Prompt::Prompt(const Conversation& conversation, const Changes& changes, Api api
     turns.front().blocks.insert(turns.front().blocks.begin(), edit().system.begin(), edit().system.end());
     edit().system.clear();
   }
+}
+
+void Prompt::fit_settings(Id dialect) {
+  params_.apply(sampling, reasoning);
+  const auto must_go = [&](Setting setting, bool is_there) {
+    if (is_there && quirks.lacks(setting)) changes_.note(setting);
+    return quirks.lacks(setting);
+  };
+  const auto fit = [&](Setting setting, json::Value& value) {
+    if (must_go(setting, static_cast<bool>(value))) value = {};
+  };
+  fit(Setting::temperature, sampling.temperature);
+  fit(Setting::top_p, sampling.top_p);
+  fit(Setting::top_k, sampling.top_k);
+  fit(Setting::seed, sampling.seed);
+  fit(Setting::penalties, sampling.frequency_penalty);
+  fit(Setting::penalties, sampling.presence_penalty);
+  if (!take_refused_stops(sampling.stop, quirks, dialect).empty()) changes_.note(Setting::some_stops);
+  if (must_go(Setting::reasoning, is_given(reasoning))) reasoning = {};
+  if (quirks.always_reasons && reasoning.effort == Effort::none) reasoning.effort = Effort::minimal;
+  parallel_calls = must_go(Setting::parallel_calls, !original_.parallel_calls) || original_.parallel_calls;
+}
+
+CacheMark Prompt::cache_mark_of(const CacheMark& mark) const {
+  if (!mark.set || !quirks.lacks(Setting::cache_marks)) return mark;
+  changes_.note(Setting::cache_marks);
+  return {};
 }
 
 Conversation& Prompt::edit() {
@@ -97,45 +127,51 @@ void Prompt::fit_last_turn(Api api) {
     add_turn(Turn::Role::user, "(continue)");
   } else if (api.has_prefill && last.blocks.back().kind == Block::Kind::text) {
     // Claude refuses to go on from white space.
-    std::string_view& text = edit().turns.back().blocks.back().text;
-    text = text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
+    const std::string_view text = last.blocks.back().text;
+    edit().turns.back().blocks.back().text = text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
   }
 }
 
 void Prompt::add_nonce() {
   Conversation& conversation = edit();
+  const std::string_view nonce = changes_.nonce;
   const auto is_user = [](const Turn& turn) { return turn.role == Turn::Role::user; };
   const auto first = std::ranges::find_if(conversation.turns, is_user);
   const bool has_user = first != conversation.turns.end();
   if (has_user && changes_.nonce_at_end) {
     const auto last = std::find_if(conversation.turns.rbegin(), conversation.turns.rend(), is_user);
-    last->blocks.push_back(text_block(changes_.nonce));
+    last->blocks.push_back(text_block(nonce));
     return;
   }
   std::vector<Block>& blocks = conversation.system.empty() && has_user ? first->blocks : conversation.system;
   const auto place =
       std::ranges::find_if(blocks, [](const Block& block) { return block.kind != Block::Kind::result; });
   if (place != blocks.end() && place->kind == Block::Kind::text) {
-    place->text = conversation.keep(concat({changes_.nonce, place->text}));
+    place->text = conversation.keep(concat({nonce, place->text}));
   } else {
-    blocks.insert(place, text_block(changes_.nonce));
+    blocks.insert(place, text_block(nonce));
   }
 }
 
 SentSchema Prompt::schema_of(const Tool& tool) const {
   SentSchema sent = sent_or_own(
       tool.index < changes_.tools.size() ? changes_.tools[tool.index] : SentSchema{}, tool.parameters);
-  sent.strict = sent.strict && !sent.text.empty() && !quirks.no_strict_tools;
+  sent.strict = sent.strict && !sent.text.empty() && !quirks.lacks(Setting::strict_tools);
   return sent;
 }
 
 std::string Prompt::buffer() const {
   std::size_t size = 512 + response.text.size() + size_of((*this)->system);
   for (const Turn& turn : (*this)->turns) size += size_of(turn.blocks);
-  for (const Tool& tool : (*this)->tools) size += 128 + tool.description.size() + schema_of(tool).text.size();
+  for (const Tool& tool : (*this)->tools)
+    size += 128 + tool.description.as_written().size() + schema_of(tool).text.size();
   std::string text;
   make_room(text, size);
   return text;
+}
+
+std::string forced_tool_in_words(std::string_view tool) {
+  return tool.empty() ? "Answer by calling a tool." : concat({"Answer by calling the tool ", tool, "."});
 }
 
 std::optional<std::int64_t> limit_of(std::optional<std::int64_t> callers, const Changes& changes) {

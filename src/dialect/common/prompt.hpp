@@ -6,6 +6,7 @@
 
 #include "backstop/core/result.hpp"
 #include "backstop/dialect/conversation.hpp"
+#include "dialect/common/settings.hpp"
 
 namespace backstop::dialect {
 
@@ -20,13 +21,15 @@ class Prompt {
     bool has_choices = false;
     bool has_schema_description = true;
   };
-  Prompt(const Conversation& conversation, const Changes& changes, Api api);
+  Prompt(const Conversation& conversation, const Changes& changes, Id dialect, Api api);
 
   // Why this API cannot honour the request, if it cannot.
   const std::optional<Error>& obstacle() const { return obstacle_; }
 
   const Conversation* operator->() const { return changed_ ? &*changed_ : &original_; }
   SentSchema schema_of(const Tool& tool) const;
+  CacheMark cache_mark_of(const CacheMark& mark) const;  // unset if the model has refused marks
+  void note_left_out(Setting setting) const { changes_.note(setting); }
   // Room for the request, so that a large one is not moved as it grows.
   std::string buffer() const;
 
@@ -37,19 +40,25 @@ class Prompt {
   std::optional<std::int64_t> max_tokens;
   Sampling sampling;
   Reasoning reasoning;
+  bool parallel_calls = true;
 
  private:
   Conversation& edit();
   void instruct(std::string text);
   void add_turn(Turn::Role role, std::string_view text);
   void fit_last_turn(Api api);
+  void fit_settings(Id dialect);
   void add_nonce();
 
   const Conversation& original_;
   const Changes& changes_;
+  ParamChoices params_;
   std::optional<Conversation> changed_;
   std::optional<Error> obstacle_;
 };
+
+// For a model that cannot be forced. With no `tool`, any will do.
+std::string forced_tool_in_words(std::string_view tool);
 
 // The limit that a translated request carries, given the caller's.
 std::optional<std::int64_t> limit_of(std::optional<std::int64_t> callers, const Changes& changes);

@@ -1,112 +1,47 @@
 #include "dialect/common/reading.hpp"
 
+#include <memory_resource>
 #include <unordered_map>
 #include <unordered_set>
 
-#include "dialect/common/writing.hpp"
+#include "backstop/core/json_writer.hpp"
+#include "dialect/common/history.hpp"
 
 namespace backstop::dialect {
 namespace {
 
-// Gives each call an id that is unique and that every provider accepts, and each result its call's id and
-// name.
-class CallPairing {
- public:
-  explicit CallPairing(Conversation& conversation) : conversation_(conversation) {}
-
-  void take_calls(Turn& turn) {
-    calls_.clear();
-    by_id_.clear();
-    by_name_.clear();
-    for (Block& block : turn.blocks) {
-      if (block.kind != Block::Kind::call) continue;
-      if (!block.id.empty()) by_id_[block.id].places.push_back(calls_.size());
-      by_name_[block.name].places.push_back(calls_.size());
-      calls_.push_back({&block});
-      // From the place in the conversation, so that it is the same on every turn and caches keep working.
-      const std::string place = std::to_string(used_.size());
-      if (block.id.empty()) block.id = conversation_.keep(concat({invented_call_prefix, place}));
-      if (!is_portable_call_id(block.id)) block.id = conversation_.keep(portable_call_id(block.id));
-      while (!used_.insert(block.id).second) {
-        block.id = conversation_.keep(portable_call_id(concat({block.id, " ", place})));
-      }
-    }
+// A function has no place for a grammar, so that goes into its description.
+Text description_of(const ToolView& tool, Conversation& conversation) {
+  const Text own = tool.declaration["description"];
+  if (!tool.custom) return own;
+  const json::Value format = tool.declaration["format"];
+  const json::Value grammar = format["grammar"] ? format["grammar"] : format;
+  std::string text =
+      concat({own, own.empty() ? "" : "\n\n",
+              "Put this tool's whole input, as plain text, in the parameter `", custom_tool_parameter, "`."});
+  if (grammar["definition"]) {
+    text +=
+        concat({" It must match this ", grammar["syntax"].str(), " grammar:\n", grammar["definition"].str()});
   }
-
-  // False if a result answers no call of the turn before.
-  bool take_results(Turn& turn) {
-    const auto is_result = [](const Block& block) { return block.kind == Block::Kind::result; };
-    if (std::ranges::none_of(turn.blocks, is_result)) return true;
-    for (Block& block : turn.blocks) {
-      if (!is_result(block)) continue;
-      Call* call = unanswered(by_id_[block.id]);
-      if (call == nullptr) call = unanswered(by_name_[block.name]);
-      if (call == nullptr) return false;
-      block.id = call->block->id;
-      block.name = call->block->name;
-      // Providers take a mark on a result, but not inside one.
-      for (Block& item : block.content) {
-        if (item.cache.set) block.cache = std::exchange(item.cache, {});
-      }
-      call->result = &block;
-    }
-    std::vector<Block> ordered;
-    ordered.reserve(turn.blocks.size());
-    for (const Call& call : calls_) {
-      if (call.result != nullptr) ordered.push_back(std::move(*call.result));
-    }
-    for (Block& block : turn.blocks) {
-      if (!is_result(block)) ordered.push_back(std::move(block));
-    }
-    turn.blocks = std::move(ordered);
-    return true;
-  }
-
- private:
-  struct Call {
-    const Block* block = nullptr;
-    Block* result = nullptr;
-  };
-  struct Queue {
-    std::vector<std::size_t> places;
-    std::size_t next = 0;
-  };
-
-  Call* unanswered(Queue& queue) {
-    while (queue.next < queue.places.size()) {
-      Call& call = calls_[queue.places[queue.next++]];
-      if (call.result == nullptr) return &call;
-    }
-    return nullptr;
-  }
-
-  Conversation& conversation_;
-  std::vector<Call> calls_;
-  std::unordered_map<std::string_view, Queue> by_id_;
-  std::unordered_map<std::string_view, Queue> by_name_;
-  std::unordered_set<std::string_view> used_;
-};
-
-// A stream can hand a caller reasoning in pieces, with the signature on the last.
-void join_reasoning(Turn& turn, Conversation& conversation) {
-  std::string pieces;
-  for (std::size_t at = 0; at < turn.blocks.size(); ++at) {
-    Block& block = turn.blocks[at];
-    if (block.kind != Block::Kind::reasoning) continue;
-    const bool goes_on = block.signature.value.empty() && at + 1 < turn.blocks.size() &&
-                         turn.blocks[at + 1].kind == Block::Kind::reasoning &&
-                         !turn.blocks[at + 1].signature.redacted;
-    if (goes_on) {
-      pieces += std::exchange(block, text_block("")).text;
-    } else if (!pieces.empty()) {
-      block.text = conversation.keep(std::exchange(pieces, {}).append(block.text));
-    }
-  }
+  return conversation.keep(std::move(text));
 }
 
-void drop_empty_text(std::vector<Block>& blocks) {
-  std::erase_if(blocks,
-                [](const Block& block) { return block.kind == Block::Kind::text && block.text.empty(); });
+// Without what only its issuer can read.
+void write_readable(json::Value value, json::Writer& out) {
+  if (value.is_object()) {
+    out.begin_object();
+    for (const json::Value member : value) {
+      if (!contains_any(to_lower(member.key()), {"encrypted", "signature"}))
+        write_readable(member, out.key(member.key()));
+    }
+    out.end_object();
+  } else if (value.is_array()) {
+    out.begin_array();
+    for (const json::Value item : value) write_readable(item, out);
+    out.end_array();
+  } else {
+    out.value(value);
+  }
 }
 
 bool may_hold(Turn::Role role, const Block& block) {
@@ -179,10 +114,18 @@ bool is_slow_tier(json::Value service_tier) {
 
 ConversationBuilder::ConversationBuilder(const RequestView& request) {
   conversation_.tools.reserve(request.tools.size());
-  for (const ToolView& tool : request.tools) {
-    conversation_.tools.push_back({.index = conversation_.tools.size(),
+  std::pmr::monotonic_buffer_resource memory;
+  std::pmr::unordered_map<std::string_view, const ToolView*> by_name(request.tools.size(), &memory);
+  for (std::size_t index = 0; index < request.tools.size(); ++index) {
+    const ToolView& tool = request.tools[index];
+    // Most providers refuse a name that is declared twice.
+    if (const auto [known, is_new] = by_name.try_emplace(tool.name, &tool); !is_new) {
+      if (known->second->space != tool.space) refuse("a tool whose name is also in another namespace");
+      continue;
+    }
+    conversation_.tools.push_back({.index = index,
                                    .name = tool.name,
-                                   .description = tool.declaration["description"].str(),
+                                   .description = description_of(tool, conversation_),
                                    .parameters = tool.parameters,
                                    .cache = cache_mark(tool.declaration)});
   }
@@ -219,6 +162,12 @@ void ConversationBuilder::refuse_type(std::string_view type, std::string_view wh
   refuse(concat({what, " of type '", excerpt(type, 60), "'"}));
 }
 
+json::Value ConversationBuilder::required(json::Value holder, std::string_view key) {
+  const json::Value member = holder[key];
+  if (!member.exists()) refuse(concat({"a message or part without '", key, "'"}));
+  return member;
+}
+
 void ConversationBuilder::refuse_fields(json::Value object, Words names) {
   for (const json::Value member : object) {
     const bool is_off = !member || member.is_false() || member.raw() == "\"\"" ||
@@ -226,6 +175,19 @@ void ConversationBuilder::refuse_fields(json::Value object, Words names) {
                         (member.key() == "logit_bias" && member.size() == 0);
     if (!is_off && is_one_of(member.key(), names)) refuse(concat({"'", member.key(), "'"}));
   }
+}
+
+void ConversationBuilder::leave_out_builtin(std::string_view type, Builtin need) {
+  conversation_.lacks_builtins = true;
+  if (need == Builtin::needed) conversation_.needed_builtin = first_known(conversation_.needed_builtin, type);
+}
+
+Block ConversationBuilder::builtin_work(std::string_view type, json::Value work, Builtin need) {
+  leave_out_builtin(type, need);
+  std::string text = "[A built-in tool's work: ";
+  json::Writer out(text);
+  write_readable(work, out);
+  return text_block(conversation_.keep(text + "]"));
 }
 
 void ConversationBuilder::allow_only(const std::vector<std::string_view>& tools) {
@@ -240,18 +202,13 @@ Result<Conversation> ConversationBuilder::finish() {
                           [](const Block& block) { return block.kind != Block::Kind::text; })) {
     refuse("system content that is not text");
   }
-  CallPairing pairing(conversation_);
-  for (Turn& each : turns) {
+  for (const Turn& each : turns) {
     if (!std::ranges::all_of(each.blocks, [&](const Block& block) { return may_hold(each.role, block); })) {
       refuse("a call, result or reasoning in a place that cannot hold one");
-    } else if (each.role == Turn::Role::assistant) {
-      join_reasoning(each, conversation_);
-      drop_empty_text(each.blocks);
-      pairing.take_calls(each);
-    } else if (!pairing.take_results(each)) {
-      refuse("a tool result that answers no call of the turn before it");
     }
   }
+  if (faults_.first()) return *faults_.first();
+  mend_history(conversation_);
   if (!turns.empty()) drop_empty_text(turns.back().blocks);
   if (!turns.empty() && turns.back().blocks.empty()) turns.pop_back();
   if (turns.empty() && !conversation_.system.empty()) {

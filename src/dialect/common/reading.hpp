@@ -43,7 +43,15 @@ class ConversationBuilder {
   // `what` exists only in the caller's dialect.
   void refuse(std::string_view what);
   void refuse_type(std::string_view type, std::string_view what);
+  // `holder[key]`, whose absence would otherwise drop what the caller meant to say under another name.
+  json::Value required(json::Value holder, std::string_view key);
   void refuse_fields(json::Value object, Words names);
+
+  // A request that `needed` a built-in tool is translated only where the policy says to drop them.
+  enum class Builtin { needed, optional };
+  void leave_out_builtin(std::string_view type, Builtin need = Builtin::needed);
+  // What such a tool did earlier in the conversation, as text.
+  Block builtin_work(std::string_view type, json::Value work, Builtin need = Builtin::needed);
 
   void allow_only(const std::vector<std::string_view>& tools);
 
@@ -55,7 +63,7 @@ class ConversationBuilder {
   Faults faults_;
 };
 
-inline Block text_block(std::string_view text) { return {.kind = Block::Kind::text, .text = text}; }
+inline Block text_block(Text text) { return {.kind = Block::Kind::text, .text = text}; }
 // From a data URL or a link. `type` stands in where the link does not show one.
 Block media_block(std::string_view url, std::string_view type, std::string_view name = {});
 

@@ -245,11 +245,11 @@ Result<RequestView> Dialect::view_request(json::Value body) const {
   // Model Armor screens only calls that do not stream.
   view.watchable &= !field(body, "modelArmorConfig");
   view_tools(body, view, faults);
-  return finish_view(std::move(view), read_reasoning(config), faults);
+  return finish_view(std::move(view), read_reasoning(body), faults);
 }
 
-void Dialect::edit_request(const RequestView& request, const Changes& changes, std::string& out,
-                           Loan* loan) const {
+void Dialect::splice_request(const RequestView& request, const Changes& changes, std::string& out,
+                             Loan* loan) const {
   json::Splice splice;
   // The path names the model, and a body that names another is refused.
   for (const json::Value member : request.body) {

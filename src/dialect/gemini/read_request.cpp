@@ -22,7 +22,7 @@ Block read_result(json::Value result, ConversationBuilder& builder) {
   Block block{.kind = Block::Kind::result, .id = result["id"].str(), .name = result["name"].str()};
   const json::Value response = result["response"];
   const bool is_plain_text = response.size() == 1 && response["output"].is_string();
-  block.content.push_back(text_block(is_plain_text ? response["output"].str() : response.raw()));
+  block.content.push_back(text_block(is_plain_text ? Text(response["output"]) : Text(response.raw())));
   block.is_error = response.size() == 1 && response["error"];
   for (const json::Value part : items(result["parts"])) {
     block.content.push_back(read_part(part, builder));
@@ -36,11 +36,11 @@ Block read_part(json::Value part, ConversationBuilder& builder) {
   const Signature signature = read_signature(signed_with, Id::gemini, conversation);
   if (field(part, "videoMetadata")) builder.refuse("'videoMetadata'");
   if (part["thought"].is_true()) {
-    return {.kind = Block::Kind::reasoning, .text = part["text"].str(), .signature = signature};
+    return {.kind = Block::Kind::reasoning, .text = part["text"], .signature = signature};
   }
   if (const json::Value call = field(part, "functionCall")) {
     return {.kind = Block::Kind::call,
-            .text = call["args"] ? call["args"].raw() : "",
+            .text = call["args"] ? call["args"].raw() : std::string_view(),
             .id = call["id"].str(),
             .name = call["name"].str(),
             .signature = signature};
@@ -58,11 +58,15 @@ Block read_part(json::Value part, ConversationBuilder& builder) {
     return block;
   }
   for (const json::Value member : part) {
+    if (member && is_any_spelling(member.key(),
+                                  {"executablecode", "codeexecutionresult", "toolcall", "toolresponse"})) {
+      return builder.builtin_work(member.key(), part);
+    }
     const bool is_known =
         member.key() == "text" || member.key() == "thought" || spells(member.key(), "thoughtSignature");
     if (member && !is_known && !part["text"]) builder.refuse_type(member.key(), "a part");
   }
-  return text_block(part["text"].str());
+  return text_block(part["text"]);
 }
 
 void read_config(json::Value config, ConversationBuilder& builder) {
@@ -75,7 +79,6 @@ void read_config(json::Value config, ConversationBuilder& builder) {
                            config["seed"],
                            strings_of(field(config, "stopSequences"))};
   conversation.choices = field(config, "candidateCount").integer().value_or(1);
-  conversation.reasoning = read_reasoning(config);
 
   builder.refuse_fields(config, {"responseLogprobs", "response_logprobs"});
   const std::string_view type = field(config, "responseMimeType").str();
@@ -88,8 +91,7 @@ void read_config(json::Value config, ConversationBuilder& builder) {
 void read_tools(json::Value body, ConversationBuilder& builder) {
   for (const json::Value tool : items(body["tools"])) {
     for (const json::Value member : tool) {
-      if (member && !spells(member.key(), "functionDeclarations"))
-        builder.refuse_type(member.key(), "a tool");
+      if (member && !spells(member.key(), "functionDeclarations")) builder.leave_out_builtin(member.key());
     }
   }
   const json::Value calling = field(field(body, "toolConfig"), "functionCallingConfig");
@@ -101,8 +103,8 @@ void read_tools(json::Value body, ConversationBuilder& builder) {
 
 }  // namespace
 
-Reasoning read_reasoning(json::Value generation_config) {
-  const json::Value thinking = field(generation_config, "thinkingConfig");
+Reasoning Dialect::read_reasoning(json::Value body) const {
+  const json::Value thinking = field(field(body, "generationConfig"), "thinkingConfig");
   if (!thinking) return {};
   const auto budget = field(thinking, "thinkingBudget").integer();
   Reasoning reasoning = reasoning_with_budget(budget.value_or(-1));
@@ -118,6 +120,7 @@ Result<Conversation> Dialect::read_conversation(const RequestView& request) cons
   builder.refuse_fields(body, {"cachedContent", "cached_content", "continuationToken", "continuation_token",
                                "modelArmorConfig", "model_armor_config"});
   read_config(field(body, "generationConfig"), builder);
+  builder.conversation().reasoning = read_reasoning(body);
   read_tools(body, builder);
   const json::Value system = field(body, "systemInstruction");
   builder.conversation().system.push_back(text_block(system.str()));
@@ -125,6 +128,7 @@ Result<Conversation> Dialect::read_conversation(const RequestView& request) cons
     builder.conversation().system.push_back(read_part(part, builder));
   for (const json::Value turn : items(body["contents"])) {
     const bool from_model = is_one_of(to_lower(turn["role"].str()), {"model", "assistant"});
+    if (!from_model) builder.required(turn, "parts");
     if (turn["parts"].is_string()) builder.refuse("'parts' that is not a list");
     for (const json::Value part : items(turn["parts"])) {
       Block block = read_part(part, builder);

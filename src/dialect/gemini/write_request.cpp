@@ -11,7 +11,8 @@ namespace {
 class RequestWriter : BasicRequestWriter {
  public:
   RequestWriter(const Conversation& conversation, const Changes& changes)
-      : BasicRequestWriter(conversation, changes, {.has_choices = true, .has_schema_description = false}) {}
+      : BasicRequestWriter(conversation, changes, Id::gemini,
+                           {.has_choices = true, .has_schema_description = false}) {}
 
   Result<std::string> write() {
     out_.begin_object();
@@ -23,7 +24,11 @@ class RequestWriter : BasicRequestWriter {
     // A call must follow a turn of the user's.
     if (has_kind(prompt_->turns.front().blocks, Block::Kind::call)) write_turn("user", {&opening_block(), 1});
     for (const Turn& turn : prompt_->turns) {
-      turn.role == Turn::Role::user ? write_user(turn) : write_turn("model", turn.blocks);
+      if (turn.role == Turn::Role::user) {
+        write_user(turn);
+      } else {
+        write_turn("model", turn.blocks);
+      }
     }
     out_.end_array();
     write_tools();
@@ -50,7 +55,7 @@ class RequestWriter : BasicRequestWriter {
     for (const Block& block : blocks) {
       if (!is_sent(block)) continue;
       out_.begin_object();
-      if (block.kind == Block::Kind::text) out_.key("text").string(block.text);
+      if (block.kind == Block::Kind::text) write_text(out_.key("text"), block.text);
       if (block.kind == Block::Kind::media) write_media(block.media);
       if (block.kind == Block::Kind::call) write_call(block, std::exchange(first_call, false));
       if (block.kind == Block::Kind::result) write_result(block);
@@ -64,7 +69,7 @@ class RequestWriter : BasicRequestWriter {
     const std::string_view type = media.type == "image/*" ? "image/jpeg" : media.type;
     if (media.url.starts_with("data:")) fault_ = unsupported_media(media);
     out_.key(media.url.empty() ? "inlineData" : "fileData").begin_object().string_if("mimeType", type);
-    media.url.empty() ? out_.key("data").string(media.data) : out_.key("fileUri").string(media.url);
+    out_.key(media.url.empty() ? "data" : "fileUri").string(first_known(media.url, media.data));
     out_.end_object();
   }
 
@@ -76,7 +81,7 @@ class RequestWriter : BasicRequestWriter {
   void write_call(const Block& call, bool first) {
     out_.key("functionCall").begin_object();
     write_id_and_name(call);
-    write_arguments(out_.key("args"), call.text);
+    write_call_arguments(out_.key("args"), call);
     out_.end_object();
     if (call.signature.from(Id::gemini) && !prompt_.quirks.no_signatures) {
       out_.key("thoughtSignature").string(call.signature.value);
@@ -89,13 +94,13 @@ class RequestWriter : BasicRequestWriter {
     out_.key("functionResponse").begin_object();
     write_id_and_name(result);
     out_.key("response");
-    const std::string_view text = result.content.size() == 1 ? result.content.front().text : "";
-    json::Document document;
+    const Text text = result.content.size() == 1 ? result.content.front().text : Text();
+    const bool looks_like_object = text.as_written().starts_with('{') && trim(text.str()).ends_with('}');
     // Gemini would take a "$ref" for a reference to media.
-    if (!result.is_error && text.starts_with('{') && !contains(text, "$ref") && document.parse(text)) {
+    if (!result.is_error && looks_like_object && !contains(text, "$ref") && scratch_.parse(text)) {
       out_.raw(text);
     } else {
-      write_joined(out_.begin_object().key(result.is_error ? "error" : "output"), result.content, "\n");
+      write_texts(out_.begin_object().key(result.is_error ? "error" : "output"), result.content, "\n");
       out_.end_object();
     }
     out_.end_object();
@@ -105,7 +110,7 @@ class RequestWriter : BasicRequestWriter {
     if (prompt_->tools.empty()) return;
     out_.key("tools").begin_array().begin_object().key("functionDeclarations").begin_array();
     for (const Tool& tool : prompt_->tools) {
-      out_.begin_object().key("name").string(tool.name).string_if("description", tool.description);
+      write_description(out_.begin_object().key("name").string(tool.name), tool);
       const SentSchema schema = prompt_.schema_of(tool);
       if (!schema.text.empty())
         out_.key(schema.gemini_typed ? "parameters" : "parametersJsonSchema").raw(schema.text);
@@ -161,7 +166,8 @@ class RequestWriter : BasicRequestWriter {
 
 }  // namespace
 
-Result<std::string> Dialect::write_request(const Conversation& conversation, const Changes& changes) const {
+Result<std::string> Dialect::write_conversation(const Conversation& conversation,
+                                                const Changes& changes) const {
   return RequestWriter(conversation, changes).write();
 }
 

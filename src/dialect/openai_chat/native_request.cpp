@@ -1,6 +1,7 @@
 // A request that stays in this dialect: a look at it, and edits to its bytes.
 #include "dialect/common/editing.hpp"
 #include "dialect/common/limits.hpp"
+#include "dialect/common/names.hpp"
 #include "dialect/common/openai.hpp"
 #include "dialect/common/signature.hpp"
 #include "dialect/common/writing.hpp"
@@ -17,6 +18,8 @@ void view_tools(json::Value tools, RequestView& view, Faults& faults) {
       view_openai_function(tool, view, faults);
     } else if (is_one_of(tool["type"].str(), {"function", ""})) {
       view_openai_function(tool["function"], view, faults);
+    } else if (tool["type"].str() == "custom" && tool["custom"]) {
+      view_openai_custom_tool(tool["custom"], view, faults);
     } else {
       view.has_other_tools = true;
       view.side_effects |= contains_any(tool["type"].str(), {"mcp", "code_"});
@@ -43,14 +46,12 @@ void edit_limit(const RequestView& request, const Changes& changes, json::Splice
   if (!limit && renames) limit = request.max_tokens;
   if (!limit) return;
   set_limit(body, body[other] && !renames ? other : preferred, *limit, splice);
-  for (const json::Value member : body) {
-    if (renames && member.key() == other) splice.erase(member);
-  }
+  if (renames) erase_all(body, other, splice);
 }
 
 void edit_stream_options(const RequestView& request, const Changes& changes, json::Splice& splice) {
-  const bool adds_usage = changes.wants_usage && !request.wants_usage && !changes.quirks.no_stream_options;
-  if (changes.stream == request.stream && !adds_usage) return;
+  const bool adds_usage = changes.wants_usage && !request.wants_usage;
+  if (changes.stream == request.stream && !adds_usage && !changes.quirks.no_stream_options) return;
   const json::Value options = request.body["stream_options"];
   if (!changes.stream || changes.quirks.no_stream_options) {
     splice.erase(options);
@@ -74,8 +75,9 @@ void edit_format(const RequestView& request, const Changes& changes, json::Splic
 }
 
 void make_portable(json::Value id, const Quirks& quirks, json::Splice& splice) {
-  if (!quirks.only_portable_call_ids || id.str().empty() || is_portable_call_id(id.str())) return;
-  splice.replace(id, json::quote(portable_call_id(id.str())));
+  if (!(quirks.short_call_ids || quirks.only_portable_call_ids) || id.str().empty()) return;
+  const std::string fitted = quirks.short_call_ids ? short_call_id(id.str()) : portable_call_id(id.str());
+  if (fitted != id.str()) splice.replace(id, json::quote(fitted));
 }
 
 void scrub_calls(json::Value message, json::Value calls, const Quirks& quirks, json::Splice& splice) {
@@ -187,8 +189,8 @@ Result<RequestView> Dialect::view_request(json::Value body) const {
   return finish_view(std::move(view), read_openai_reasoning(effort, reasoning), faults);
 }
 
-void Dialect::edit_request(const RequestView& request, const Changes& changes, std::string& out,
-                           Loan* loan) const {
+void Dialect::splice_request(const RequestView& request, const Changes& changes, std::string& out,
+                             Loan* loan) const {
   json::Splice splice;
   edit_model_and_stream(request, changes, splice);
   edit_stream_options(request, changes, splice);

@@ -6,12 +6,12 @@ namespace backstop::dialect::openai_chat {
 namespace {
 
 Block read_part(json::Value part, ConversationBuilder& builder) {
+  if (part.is_string()) return text_block(part);
   const std::string_view type = part["type"].str();
   const json::Value value = part[type];
-  if (part.is_string()) return text_block(part.str());
   if (type == "text" || type == "refusal") {
     if (!value.is_string()) builder.refuse("a text part without text");
-    return text_block(value.str());
+    return text_block(value);
   }
   if (type == "file") return read_openai_file(value, builder);
   if (type == "image_url") {
@@ -45,29 +45,45 @@ void read_content(json::Value content, std::vector<Block>& blocks, ConversationB
 Block read_call(json::Value function, std::string_view id) {
   const json::Value arguments = function["arguments"];
   return {.kind = Block::Kind::call,
-          .text = arguments.is_object() ? arguments.raw() : arguments.str(),
+          .text = arguments.is_object() ? Text(arguments.raw()) : Text(arguments),
           .id = id,
           .name = function["name"].str()};
 }
 
-void read_assistant(json::Value message, ConversationBuilder& builder) {
-  std::vector<Block>& blocks = builder.turn(Turn::Role::assistant);
+Block read_tool_call(json::Value call, ConversationBuilder& builder) {
+  const json::Value function = call["function"];
+  const json::Value custom = function ? json::Value() : call["custom"];
+  if (!function && !custom) builder.refuse_type(call["type"].str(), "a tool call");
+  Block block = read_call(function ? function : custom, call["id"].str());
+  if (custom) block.text = custom_call_arguments(custom["input"], builder.conversation());
+  block.signature = read_call_signature(call, builder.conversation());
+  return block;
+}
+
+void read_thoughts(json::Value message, std::vector<Block>& blocks, Conversation& conversation) {
+  const std::size_t before = blocks.size();
   for (const json::Value detail : message["reasoning_details"]) {
     const std::string_view signature = detail["signature"].str();
     if (!is_wrapped(signature)) continue;
     blocks.push_back({.kind = Block::Kind::reasoning,
-                      .text = detail["text"].str(),
-                      .signature = read_signature(signature, Id::openai_chat, builder.conversation())});
+                      .text = detail["text"],
+                      .signature = read_signature(signature, Id::openai_chat, conversation)});
   }
+  // DeepSeek wants this back beside its calls.
+  const json::Value unsigned_text = message["reasoning_content"];
+  if (unsigned_text && blocks.size() == before && message["tool_calls"].size() > 0) {
+    blocks.push_back({.kind = Block::Kind::reasoning, .text = unsigned_text});
+  }
+}
+
+void read_assistant(json::Value message, ConversationBuilder& builder) {
+  std::vector<Block>& blocks = builder.turn(Turn::Role::assistant);
+  read_thoughts(message, blocks, builder.conversation());
   read_content(message["content"], blocks, builder);
   read_content(message["refusal"], blocks, builder);
   builder.refuse_fields(message, {"audio"});
   for (const json::Value image : message["images"]) blocks.push_back(read_part(image, builder));
-  for (const json::Value call : message["tool_calls"]) {
-    if (!call["function"]) builder.refuse_type(call["type"].str(), "a tool call");
-    blocks.push_back(read_call(call["function"], call["id"].str()));
-    blocks.back().signature = read_call_signature(call, builder.conversation());
-  }
+  for (const json::Value call : message["tool_calls"]) blocks.push_back(read_tool_call(call, builder));
   if (const json::Value call = message["function_call"]) blocks.push_back(read_call(call, {}));
 }
 
@@ -98,19 +114,23 @@ void read_message(json::Value message, bool names_users, ConversationBuilder& bu
     if (const std::string_view name = message["name"].str(); names_users && role == "user" && !name.empty()) {
       blocks.push_back(text_block(builder.conversation().keep(concat({name, ":"}))));
     }
-    read_content(message["content"], blocks, builder);
+    read_content(builder.required(message, "content"), blocks, builder);
   }
 }
 
 }  // namespace
 
+Reasoning Dialect::read_reasoning(json::Value body) const {
+  return read_openai_reasoning(body["reasoning_effort"], body["reasoning"]);
+}
+
 Result<Conversation> Dialect::read_conversation(const RequestView& request) const {
   const json::Value body = request.body;
   ConversationBuilder builder(request);
-  builder.refuse_fields(
-      body, {"audio", "logprobs", "logit_bias", "web_search_options", "data_sources", "moderation", "grammar",
-             "json_schema", "guided_json", "guided_regex", "guided_choice", "guided_grammar",
-             "structured_outputs", "plugins", "documents"});
+  builder.refuse_fields(body, {"audio", "logprobs", "logit_bias", "data_sources", "moderation", "grammar",
+                               "json_schema", "guided_json", "guided_regex", "guided_choice",
+                               "guided_grammar", "structured_outputs", "plugins", "documents"});
+  if (body["web_search_options"]) builder.leave_out_builtin("web_search");
   read_openai_settings(body, body["response_format"], builder);
   Conversation& conversation = builder.conversation();
   conversation.choices = body["n"].integer().value_or(1);

@@ -10,13 +10,22 @@ namespace {
 class RequestWriter : BasicRequestWriter {
  public:
   RequestWriter(const Conversation& conversation, const Changes& changes)
-      : BasicRequestWriter(conversation, changes, {.has_json_mode = false, .has_choices = true}) {}
+      : BasicRequestWriter(conversation, changes, Id::openai_chat,
+                           {.has_json_mode = false, .has_choices = true}) {}
 
   Result<std::string> write() {
     out_.begin_object().key("model").string(changes_.model).key("messages").begin_array();
     if (!prompt_->system.empty()) write_message("system", prompt_->system);
-    for (const Turn& turn : prompt_->turns)
-      turn.role == Turn::Role::user ? write_user(turn) : write_assistant(turn);
+    if (prompt_.quirks.strict_roles && prompt_->turns.front().role != Turn::Role::user) {
+      write_message("user", {&opening_block(), 1});
+    }
+    for (const Turn& turn : prompt_->turns) {
+      if (turn.role == Turn::Role::user) {
+        write_user(turn);
+      } else {
+        write_assistant(turn);
+      }
+    }
     out_.end_array();
     write_tools();
     write_format();
@@ -48,13 +57,14 @@ class RequestWriter : BasicRequestWriter {
     out_.begin_object().key("role").string(role).key("content");
     // A plain string is what every compatible server takes.
     if (!needs_cache_marks(prompt_.quirks, blocks) && !has_kind(blocks, Block::Kind::media)) {
-      write_joined(out_, blocks, "\n\n");
+      write_texts(out_, blocks, "\n\n");
     } else {
       out_.begin_array();
       for (const Block& block : blocks) {
         out_.begin_object();
         if (block.kind == Block::Kind::media) write_media(block);
-        if (block.kind == Block::Kind::text) out_.key("type").string("text").key("text").string(block.text);
+        if (block.kind == Block::Kind::text)
+          write_text(out_.key("type").string("text").key("text"), block.text);
         write_openai_cache_mark(out_, prompt_.quirks, block.cache);
         out_.end_object();
       }
@@ -67,7 +77,12 @@ class RequestWriter : BasicRequestWriter {
     const bool marked = needs_cache_marks(prompt_.quirks, {&result, 1});
     out_.key("content");
     if (marked) out_.begin_array().begin_object().key("type").string("text").key("text");
-    write_joined(out_, result.content, "\n");
+    const auto is_empty = [](const Block& block) { return block.text.empty(); };
+    if (prompt_.quirks.rewrite_history && std::ranges::all_of(result.content, is_empty)) {
+      out_.string(no_output);
+    } else {
+      write_texts(out_, result.content, "\n");
+    }
     if (!marked) return;
     write_openai_cache_mark(out_, prompt_.quirks, result.cache);
     out_.end_object().end_array();
@@ -76,7 +91,8 @@ class RequestWriter : BasicRequestWriter {
   void write_user(const Turn& turn) {
     for (const Block& block : turn.blocks) {
       if (block.kind != Block::Kind::result) break;
-      out_.begin_object().key("role").string("tool").key("tool_call_id").string(block.id);
+      out_.begin_object().key("role").string("tool");
+      write_call_id("tool_call_id", block);
       write_result_text(block);
       out_.end_object();
     }
@@ -86,7 +102,11 @@ class RequestWriter : BasicRequestWriter {
       media.insert(media.end(), rest.begin(), rest.end());
       rest = media;
     }
-    if (!rest.empty()) write_message("user", rest);
+    if (rest.empty()) return;
+    if (prompt_.quirks.strict_roles && turn.blocks.front().kind == Block::Kind::result) {
+      out_.raw(R"json({"role":"assistant","content":"(results received)"})json");
+    }
+    write_message("user", rest);
   }
 
   void write_assistant(const Turn& turn) {
@@ -95,7 +115,11 @@ class RequestWriter : BasicRequestWriter {
     if (has_kind(turn.blocks, Block::Kind::media)) fault_ = media_in_model_turn();
     if (!has_calls && !has_text) return;
     out_.begin_object().key("role").string("assistant").key("content");
-    has_text ? write_joined(out_, turn.blocks, "") : void(out_.null());
+    if (has_text || prompt_.quirks.no_null_content) {
+      write_texts(out_, turn.blocks, "");
+    } else {
+      out_.null();
+    }
     if (has_calls) write_calls(turn);
     out_.end_object();
   }
@@ -106,20 +130,13 @@ class RequestWriter : BasicRequestWriter {
     out_.key("tool_calls").begin_array();
     for (const Block& block : turn.blocks) {
       if (block.kind == Block::Kind::reasoning && prompt_.quirks.needs_reasoning_content)
-        reasoning += block.text;
+        reasoning += block.text.str();
       if (block.kind != Block::Kind::call) continue;
-      out_.begin_object()
-          .key("id")
-          .string(block.id)
-          .key("type")
-          .string("function")
-          .key("function")
-          .begin_object();
-      out_.key("name")
-          .string(block.name)
-          .key("arguments")
-          .string(arguments_or_empty(block.text))
-          .end_object();
+      out_.begin_object();
+      write_call_id("id", block);
+      out_.key("type").string("function").key("function").begin_object().key("name").string(block.name);
+      write_openai_arguments(out_.key("arguments"), block, prompt_.quirks);
+      out_.end_object();
       if (block.signature.from(Id::openai_chat) && !prompt_.quirks.no_signatures) {
         write_call_signature(out_, Id::openai_chat, Id::openai_chat, block.signature.value);
       } else if (must_sign) {
@@ -173,11 +190,13 @@ class RequestWriter : BasicRequestWriter {
     }
     out_.value_if("temperature", sampling.temperature).value_if("top_p", sampling.top_p);
     out_.value_if("frequency_penalty", sampling.frequency_penalty);
-    out_.value_if("presence_penalty", sampling.presence_penalty).value_if("seed", sampling.seed);
+    out_.value_if("presence_penalty", sampling.presence_penalty);
+    out_.value_if(quirks.random_seed ? "random_seed" : "seed", sampling.seed);
+    if (quirks.takes_top_k) out_.value_if("top_k", sampling.top_k);
     write_strings(out_, "stop", sampling.stop);
     if (prompt_->choices > 1) out_.key("n").integer(prompt_->choices);
-    const bool tools_forbid =
-        quirks.no_reasoning_with_tools && !quirks.no_reasoning && !prompt_->tools.empty();
+    const bool tools_forbid = quirks.no_reasoning_with_tools && !prompt_->tools.empty();
+    if (tools_forbid && prompt_.reasoning.effort > Effort::none) changes_.note(Setting::reasoning);
     const Effort effort = tools_forbid ? Effort::none : prompt_.reasoning.effort;
     if (effort != Effort::unset) out_.key("reasoning_effort").string(openai_effort(effort));
     if (quirks.cache_markers) write_cache_control(out_, prompt_->cache);
@@ -189,7 +208,8 @@ class RequestWriter : BasicRequestWriter {
 
 }  // namespace
 
-Result<std::string> Dialect::write_request(const Conversation& conversation, const Changes& changes) const {
+Result<std::string> Dialect::write_conversation(const Conversation& conversation,
+                                                const Changes& changes) const {
   return RequestWriter(conversation, changes).write();
 }
 

@@ -10,6 +10,19 @@
 namespace backstop::dialect::openai_responses {
 namespace {
 
+void view_tools(json::Value tools, RequestView& view, Faults& faults);
+
+void view_namespace(json::Value space, RequestView& view, Faults& faults) {
+  view.has_tool_forms = view.has_other_tools = true;
+  const std::size_t first = view.tools.size();
+  view_tools(space["tools"], view, faults);
+  for (ToolView& tool : std::span(view.tools).subspan(first)) {
+    tool.space = space["name"].str();
+    tool.name = *view.qualified_names.emplace_back(
+        std::make_shared<const std::string>(qualified_tool_name(tool.space, tool.own_name())));
+  }
+}
+
 void view_tools(json::Value tools, RequestView& view, Faults& faults) {
   faults.expect(tools, json::Type::array);
   for (const json::Value tool : tools) {
@@ -18,6 +31,8 @@ void view_tools(json::Value tools, RequestView& view, Faults& faults) {
       view_openai_function(tool, view, faults);
       continue;
     }
+    if (type == "custom") view_openai_custom_tool(tool, view, faults);
+    if (type == "namespace") view_namespace(tool, view, faults);
     view.has_other_tools = true;
     const bool hosted_shell = type == "shell" && tool["environment"]["type"].str().starts_with("container");
     view.side_effects |= hosted_shell || is_one_of(type, {"mcp", "code_interpreter"});
@@ -31,7 +46,10 @@ void view_input(json::Value input, RequestView& view, Faults& faults) {
     if (!item.is_object()) faults.add("every item of 'input' must be an object");
     const std::string_view type = item["type"].str();
     view.after_tool_result = type.ends_with("_output");
-    view.has_other_tools |= type == "additional_tools" || type == "tool_search_output";
+    if (type == "additional_tools" || type == "tool_search_output") {
+      view.has_tool_forms = view.has_other_tools = true;
+      view_tools(item["tools"], view, faults);
+    }
     const std::string_view id = item["id"].str();
     if (id.starts_with("msg_") && is_invented_id(id) && is_reference(item) && !stowed.find(id)) {
       faults.add(
@@ -80,7 +98,11 @@ void edit_format(const RequestView& request, const Changes& changes, json::Splic
 void add_item(json::Value body, std::string item, bool at_end, json::Splice& splice) {
   const json::Value input = body["input"];
   if (input.is_array()) {
-    at_end ? splice.append(input, std::move(item)) : splice.prepend(input, std::move(item));
+    if (at_end) {
+      splice.append(input, std::move(item));
+    } else {
+      splice.prepend(input, std::move(item));
+    }
     return;
   }
   const std::string own = input.is_string() ? text_message("user", input.str()) : "";
@@ -147,15 +169,20 @@ Result<RequestView> Dialect::view_request(json::Value body) const {
         "'previous_response_id' names a response that came from another provider, and that nobody has "
         "stored; send the whole conversation in 'input'");
   }
-  view_input(body["input"], view, faults);
   view_tools(body["tools"], view, faults);
+  view_input(body["input"], view, faults);
   view_openai_tool_choice(body["tool_choice"], view);
+  for (const ToolView& tool : view.has_tool_forms ? std::span(view.tools) : std::span<ToolView>()) {
+    const bool is_forced =
+        tool.own_name() == view.forced_tool && tool.space == body["tool_choice"]["namespace"].str();
+    if (is_forced) view.forced_tool = tool.name;
+  }
   view_openai_format(body["text"]["format"], view, faults);
-  return finish_view(std::move(view), read_openai_reasoning({}, body["reasoning"]), faults);
+  return finish_view(std::move(view), read_reasoning(body), faults);
 }
 
-void Dialect::edit_request(const RequestView& request, const Changes& changes, std::string& out,
-                           Loan* loan) const {
+void Dialect::splice_request(const RequestView& request, const Changes& changes, std::string& out,
+                             Loan* loan) const {
   json::Splice splice;
   edit_model_and_stream(request, changes, splice);
   if (request.stream && !changes.stream) splice.erase(request.body["stream_options"]);

@@ -8,7 +8,8 @@ namespace {
 
 Block read_part(json::Value part, ConversationBuilder& builder) {
   const std::string_view type = part["type"].str();
-  if (is_one_of(type, {"input_text", "output_text", "text"})) return text_block(part["text"].str());
+  if (is_one_of(type, {"input_text", "output_text", "text"}))
+    return text_block(builder.required(part, "text"));
   if (type == "refusal") return text_block(part["refusal"].str());
   if (type == "input_file") return read_openai_file(part, builder);
   if (type != "input_image") builder.refuse_type(type, "a content part");
@@ -20,7 +21,7 @@ Block read_part(json::Value part, ConversationBuilder& builder) {
 
 void read_content(json::Value content, std::vector<Block>& blocks, ConversationBuilder& builder) {
   if (content.is_string()) {
-    blocks.push_back(text_block(content.str()));
+    blocks.push_back(text_block(content));
   } else if (content && !content.is_array()) {
     builder.refuse("content that is neither text nor a list");
   }
@@ -30,7 +31,7 @@ void read_content(json::Value content, std::vector<Block>& blocks, ConversationB
   }
 }
 
-Block read_reasoning(json::Value item, Conversation& conversation) {
+Block read_thought(json::Value item, Conversation& conversation) {
   std::string text;
   for (const json::Value part : item[item["summary"].size() > 0 ? "summary" : "content"]) {
     text.append(text.empty() ? "" : "\n\n").append(part["text"].str());
@@ -41,26 +42,54 @@ Block read_reasoning(json::Value item, Conversation& conversation) {
   return block;
 }
 
+Block read_call(json::Value item, Conversation& conversation) {
+  const bool is_custom = item["type"].str() == "custom_tool_call";
+  return {.kind = Block::Kind::call,
+          .text = is_custom ? custom_call_arguments(item["input"], conversation) : Text(item["arguments"]),
+          .id = item["call_id"].str(),
+          .name = qualified_name_of(item, conversation),
+          .signature = read_call_signature(item, conversation)};
+}
+
+// A function has no place for what is said of its namespace.
+void describe_namespaces(json::Value tools, Conversation& conversation) {
+  for (const json::Value tool : tools) {
+    const std::string_view description = tool["type"].str() == "namespace" ? tool["description"].str() : "";
+    if (description.empty()) continue;
+    conversation.system.push_back(text_block(
+        conversation.keep(concat({"About the tools of ", tool["name"].str(), ": ", description}))));
+  }
+}
+
 void read_item(json::Value item, ConversationBuilder& builder) {
   const std::string_view type = item["type"].str();
   if (type == "message" || type.empty()) {
-    read_content(item["content"], builder.turn(item["role"].str()), builder);
+    read_content(builder.required(item, "content"), builder.turn(item["role"].str()), builder);
   } else if (type == "reasoning") {
-    Block block = read_reasoning(item, builder.conversation());
+    Block block = read_thought(item, builder.conversation());
     // Without either, it would only split the turn around it.
     if (!block.text.empty() || !block.signature.value.empty())
       builder.turn("assistant").push_back(std::move(block));
-  } else if (type == "function_call") {
+  } else if (type == "function_call" || type == "custom_tool_call") {
+    builder.turn("assistant").push_back(read_call(item, builder.conversation()));
+  } else if (type == "additional_tools") {
+    // The view has listed those that the caller runs.
+    read_builtin_tools(item["tools"], builder);
+    describe_namespaces(item["tools"], builder.conversation());
+  } else if (is_one_of(type, {"web_search_call", "tool_search_call"})) {
     builder.turn("assistant")
-        .push_back({.kind = Block::Kind::call,
-                    .text = item["arguments"].str(),
-                    .id = item["call_id"].str(),
-                    .name = item["name"].str(),
-                    .signature = read_call_signature(item, builder.conversation())});
-  } else if (type == "function_call_output") {
+        .push_back(builder.builtin_work(type, item, ConversationBuilder::Builtin::optional));
+  } else if (type == "tool_search_output") {
+    builder.turn("user").push_back(text_block("[The tools that were found are now on offer.]"));
+  } else if (type == "function_call_output" || type == "custom_tool_call_output") {
     Block result{.kind = Block::Kind::result, .id = item["call_id"].str()};
     read_content(item["output"], result.content, builder);
     builder.turn("user").push_back(std::move(result));
+  } else if (type.ends_with("_call") || type.ends_with("_call_output") || type.starts_with("mcp_")) {
+    // A generated image is no text.
+    if (item["result"] || item["output"]["image_url"]) builder.refuse_type(type, "an input item");
+    builder.turn(type.ends_with("_output") ? "user" : "assistant")
+        .push_back(builder.builtin_work(type, item));
   } else {
     builder.refuse_type(type, "an input item");
   }
@@ -70,7 +99,7 @@ void read_reference(std::string_view id, const StowedItems& stowed, Conversation
   Conversation& conversation = builder.conversation();
   const json::Value item = stowed.find(id);
   if (item["type"].str() == "reasoning") {
-    builder.turn("assistant").push_back(read_reasoning(item, conversation));
+    builder.turn("assistant").push_back(read_thought(item, conversation));
   } else if (item) {
     for (const json::Value part : item["content"]) {
       const std::string_view text = first_known(part["text"].str(), part["refusal"].str());
@@ -83,6 +112,10 @@ void read_reference(std::string_view id, const StowedItems& stowed, Conversation
 
 }  // namespace
 
+Reasoning Dialect::read_reasoning(json::Value body) const {
+  return read_openai_reasoning({}, body["reasoning"]);
+}
+
 Result<Conversation> Dialect::read_conversation(const RequestView& request) const {
   const json::Value body = request.body;
   ConversationBuilder builder(request);
@@ -90,11 +123,16 @@ Result<Conversation> Dialect::read_conversation(const RequestView& request) cons
   if (body["top_logprobs"].integer() > 0) builder.refuse("'top_logprobs'");
   read_openai_settings(body, body["text"]["format"], builder);
   read_content(body["instructions"], builder.conversation().system, builder);
+  describe_namespaces(body["tools"], builder.conversation());
   const json::Value input = body["input"];
   if (input.is_string()) read_content(input, builder.turn("user"), builder);
   const StowedItems stowed(input);
   for (const json::Value item : input) {
-    is_reference(item) ? read_reference(item["id"].str(), stowed, builder) : read_item(item, builder);
+    if (is_reference(item)) {
+      read_reference(item["id"].str(), stowed, builder);
+    } else {
+      read_item(item, builder);
+    }
   }
   return builder.finish();
 }

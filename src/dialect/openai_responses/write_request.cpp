@@ -9,20 +9,24 @@ namespace {
 class RequestWriter : BasicRequestWriter {
  public:
   RequestWriter(const Conversation& conversation, const Changes& changes)
-      : BasicRequestWriter(conversation, changes, {.has_json_mode = false}) {}
+      : BasicRequestWriter(conversation, changes, Id::openai_responses, {.has_json_mode = false}) {}
 
   Result<std::string> write() {
-    if (!prompt_.sampling.stop.empty()) return Error{"the Responses API has no stop sequences"};
     out_.begin_object().key("model").string(changes_.model);
     // JSON mode looks for the word JSON in the input alone, and `instructions` can carry no cache mark.
     const bool system_in_input =
         prompt_.format == Format::json || needs_cache_marks(prompt_.quirks, prompt_->system);
     if (!prompt_->system.empty() && !system_in_input)
-      write_joined(out_.key("instructions"), prompt_->system, "\n\n");
+      write_texts(out_.key("instructions"), prompt_->system, "\n\n");
     out_.key("input").begin_array();
     if (!prompt_->system.empty() && system_in_input) write_message("system", prompt_->system);
-    for (const Turn& turn : prompt_->turns)
-      turn.role == Turn::Role::user ? write_user(turn) : write_assistant(turn);
+    for (const Turn& turn : prompt_->turns) {
+      if (turn.role == Turn::Role::user) {
+        write_user(turn);
+      } else {
+        write_assistant(turn);
+      }
+    }
     out_.end_array();
     write_tools();
     write_format();
@@ -36,7 +40,7 @@ class RequestWriter : BasicRequestWriter {
     const auto text = plain_text_of(media);
     out_.begin_object().key("type");
     if (block.kind == Block::Kind::text || text) {
-      out_.string("input_text").key("text").string(text ? *text : block.text);
+      write_text(out_.string("input_text").key("text"), text ? Text(*text) : block.text);
     } else if (is_image(media)) {
       out_.string("input_image")
           .key("image_url")
@@ -57,7 +61,7 @@ class RequestWriter : BasicRequestWriter {
 
   void write_content(std::span<const Block> blocks) {
     if (!has_kind(blocks, Block::Kind::media) && !needs_cache_marks(prompt_.quirks, blocks)) {
-      write_joined(out_, blocks, "\n\n");
+      write_texts(out_, blocks, "\n\n");
       return;
     }
     out_.begin_array();
@@ -94,7 +98,7 @@ class RequestWriter : BasicRequestWriter {
     if (has_kind(turn.blocks, Block::Kind::media)) fault_ = media_in_model_turn();
     const std::span<const Block> blocks = turn.blocks;
     if (has_kind(blocks, Block::Kind::text)) {
-      write_joined(out_.begin_object().key("role").string("assistant").key("content"), blocks, "");
+      write_texts(out_.begin_object().key("role").string("assistant").key("content"), blocks, "");
       out_.end_object();
     }
     // A reasoning item and the call that it led to are accepted only together. A call's signature is its item
@@ -111,7 +115,8 @@ class RequestWriter : BasicRequestWriter {
         out_.begin_object().key("type").string("function_call");
         if (has_reasoning && is_own(*block)) out_.key("id").string(block->signature.value);
         out_.key("call_id").string(block->id).key("name").string(block->name);
-        out_.key("arguments").string(arguments_or_empty(block->text)).end_object();
+        write_openai_arguments(out_.key("arguments"), *block, prompt_.quirks);
+        out_.end_object();
       }
     }
   }
@@ -168,7 +173,8 @@ class RequestWriter : BasicRequestWriter {
     }
     // The caller's own API would have stored nothing.
     out_.key("store").boolean(false);
-    if (!prompt_->tools.empty() && !prompt_.quirks.no_reasoning)
+    if (!prompt_->tools.empty() && !prompt_.quirks.lacks(Setting::reasoning) &&
+        !prompt_.quirks.lacks(Setting::hints))
       out_.key("include").raw(R"(["reasoning.encrypted_content"])");
     if (changes_.stream) out_.key("stream").boolean(true);
   }
@@ -176,7 +182,8 @@ class RequestWriter : BasicRequestWriter {
 
 }  // namespace
 
-Result<std::string> Dialect::write_request(const Conversation& conversation, const Changes& changes) const {
+Result<std::string> Dialect::write_conversation(const Conversation& conversation,
+                                                const Changes& changes) const {
   return RequestWriter(conversation, changes).write();
 }
 
