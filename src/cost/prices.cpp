@@ -8,6 +8,7 @@
 
 #include "backstop/core/file.hpp"
 #include "backstop/core/text.hpp"
+#include "backstop/cost/coverage.hpp"
 #include "cost/price_file.hpp"
 
 namespace backstop::cost {
@@ -29,6 +30,15 @@ Price price_from(const config::Price& written) {
                             .cache_write = optional_rate(written.cache_write),
                             .cache_write_1h = optional_rate(written.cache_write_1h),
                             .output = rate(written.output)}}}};
+}
+
+Result<std::vector<PriceList>> listed_prices(const config::Settings& settings) {
+  if (settings.prices_file.empty()) return std::vector<PriceList>(settings.providers.size());
+  const auto text = read_file(settings.prices_file);
+  if (!text) return Error{"prices_file: " + text.error().message};
+  auto lists = read_price_file(*text, settings.providers);
+  if (!lists) return Error{fmt::format("prices_file {}: {}", settings.prices_file, lists.error().message)};
+  return lists;
 }
 
 }  // namespace
@@ -60,22 +70,18 @@ struct PriceBook::Contents {
 };
 
 Result<PriceBook> PriceBook::load(const config::Settings& settings) {
+  auto lists = listed_prices(settings);
+  if (!lists) return lists.error();
   PriceBook book;
-  if (settings.prices.empty() && settings.prices_file.empty()) return book;
-  std::vector<PriceList> lists(settings.providers.size());
-  if (!settings.prices_file.empty()) {
-    const auto text = read_file(settings.prices_file);
-    if (!text) return Error{"prices_file: " + text.error().message};
-    auto read = read_price_file(*text, settings.providers);
-    if (!read) return Error{fmt::format("prices_file {}: {}", settings.prices_file, read.error().message)};
-    lists = std::move(*read);
+  if (!settings.prices.empty() || !settings.prices_file.empty()) {
+    book.contents_ = std::make_shared<Contents>();
+    for (const config::Price& written : settings.prices)
+      book.contents_->by_pattern.emplace_back(written.pattern, price_from(written));
+    for (std::size_t at = 0; at < lists->size(); ++at)
+      book.contents_->providers.push_back(
+          {.name = settings.providers[at].name, .listed = std::move((*lists)[at])});
   }
-  book.contents_ = std::make_shared<Contents>();
-  for (const config::Price& written : settings.prices)
-    book.contents_->by_pattern.emplace_back(written.pattern, price_from(written));
-  for (std::size_t at = 0; at < lists.size(); ++at)
-    book.contents_->providers.push_back(
-        {.name = settings.providers[at].name, .listed = std::move(lists[at])});
+  if (auto error = check_budgets_are_priced(settings, book)) return *error;
   return book;
 }
 
