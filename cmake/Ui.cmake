@@ -1,7 +1,7 @@
 # Puts the page's style and scripts into its HTML, and that into `target` as a string.
 function(backstop_embed_ui target)
   set(folder ${PROJECT_SOURCE_DIR}/src/observe/ui)
-  set(modules common.js figures.js charts.js requests.js app.js)  # each after those that it imports
+  set(modules common.js figures.js charts.js requests.js list.js app.js)  # each after those that it imports
   foreach(name index.html theme.css style.css ${modules})
     file(READ ${folder}/${name} text_of_${name})
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${folder}/${name})

@@ -9,7 +9,6 @@
 namespace backstop::observe {
 namespace {
 
-constexpr auto batch_interval = std::chrono::milliseconds(50);
 // Written early at this size, so that the buffers stay small and in the CPU's cache.
 constexpr std::size_t full_batch_bytes = 128 * 1024;
 constexpr auto patience_at_exit = std::chrono::seconds(1);
@@ -25,6 +24,7 @@ void block_signals() {
 
 struct BatchWriter::Queue {
   std::size_t max_waiting_bytes = 0;
+  Duration interval{};
   std::mutex mutex;
   std::condition_variable changed;
   std::string waiting;
@@ -40,7 +40,7 @@ struct BatchWriter::Queue {
     for (;;) {
       changed.wait(lock, [&] { return closing || !waiting.empty(); });
       if (waiting.empty()) break;
-      changed.wait_for(lock, batch_interval, [&] { return closing || due; });
+      changed.wait_for(lock, interval, [&] { return closing || due; });
       due = false;
       batch.swap(waiting);
       const std::uint64_t to_tell = std::exchange(untold, 0);
@@ -59,8 +59,10 @@ struct BatchWriter::Queue {
   }
 };
 
-BatchWriter::BatchWriter(Output output, std::size_t max_waiting_bytes) : queue_(std::make_shared<Queue>()) {
+BatchWriter::BatchWriter(Output output, std::size_t max_waiting_bytes, Duration interval)
+    : queue_(std::make_shared<Queue>()) {
   queue_->max_waiting_bytes = max_waiting_bytes;
+  queue_->interval = interval;
   thread_ = std::thread([queue = queue_, output = std::move(output)] {
     block_signals();
     queue->drain_into(output);
@@ -80,18 +82,18 @@ BatchWriter::~BatchWriter() {
   }
 }
 
-void BatchWriter::add(std::string_view line, Urgency urgency) {
+void BatchWriter::add(std::string_view items, Urgency urgency, std::uint64_t count) {
   Queue& queue = *queue_;
   std::unique_lock lock(queue.mutex);
   // Urgent lines are few and matter most, so they have room of their own.
   const std::size_t room = queue.max_waiting_bytes + (urgency == Urgency::now ? full_batch_bytes : 0);
   if (queue.waiting.size() >= room) {
-    ++queue.dropped;
-    ++queue.untold;
+    queue.dropped += count;
+    queue.untold += count;
     return;
   }
   const bool first = queue.waiting.empty();
-  queue.waiting += line;
+  queue.waiting += items;
   const bool falls_due = !queue.due && (urgency == Urgency::now || queue.waiting.size() >= full_batch_bytes);
   if (falls_due) queue.due = true;
   lock.unlock();

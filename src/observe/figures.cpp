@@ -2,47 +2,14 @@
 
 #include <algorithm>
 
-#include "backstop/core/text.hpp"
+#include "observe/batch_tree.hpp"
 
 namespace backstop::observe {
 namespace {
 
-constexpr int hung_up_status = 499;
-constexpr std::size_t max_tracked_paths = 64;
-constexpr std::size_t max_shown_paths = 10;
-constexpr std::uint64_t fewest_violations_to_blame = 3;
-
-bool was_called(const AttemptRecord& attempt) { return attempt.failure != FailureKind::skipped; }
-
-// Providers report these, so they can be anything.
-std::uint64_t token_count(std::int64_t reported) {
-  return static_cast<std::uint64_t>(std::clamp<std::int64_t>(reported, 0, INT32_MAX));
-}
-
-// The attempt that was delivered, or else the last one that was made, or else the last.
-const AttemptRecord& deciding_attempt(const std::vector<AttemptRecord>& attempts) {
-  const AttemptRecord* deciding = &attempts.back();
-  for (const AttemptRecord& attempt : attempts) {
-    if (attempt.delivered) return attempt;
-    if (was_called(attempt)) deciding = &attempt;
-  }
-  return *deciding;
-}
-
-template <class Value>
-Value& named(ByName<Value>& values, std::string_view name, bool has_room) {
-  const auto found = values.find(name);
-  return found != values.end() ? found->second : values[std::string(has_room ? name : Ledger::overflow_name)];
-}
-
 void operator+=(Figures::CureCount& sum, const Figures::CureCount& part) {
   sum.tried += part.tried;
   sum.worked += part.worked;
-}
-
-void operator+=(Figures::Tokens& sum, const Figures::Tokens& part) {
-  sum.input += part.input;
-  sum.output += part.output;
 }
 
 template <class Count, std::size_t size>
@@ -50,58 +17,115 @@ void add_each(std::array<Count, size>& sums, const std::array<Count, size>& part
   for (std::size_t at = 0; at < size; ++at) sums[at] += parts[at];
 }
 
-}  // namespace
-
-Ending ending_of(const RequestRecord& request) {
-  if (request.status == hung_up_status) return Ending::abandoned;
-  return request.rejected.empty() ? ending_of(request.outcome) : Ending::rejected;
-}
-
-std::string_view name_of(Ending ending) {
-  if (ending == Ending::abandoned) return "abandoned";
-  return ending == Ending::rejected ? "rejected" : name_of(static_cast<Outcome>(ending));
-}
-
-// The Space-Saving algorithm: a frequent path gets in and stays, however many rare ones came before it.
-void PathCounts::add(std::string_view path, std::uint64_t count) {
-  total_ += count;
-  if (const auto known = std::ranges::find(entries_, path, &Entry::path); known != entries_.end()) {
-    known->count += count;
-  } else if (entries_.size() < max_tracked_paths) {
-    entries_.push_back({std::string(path), count});
-  } else {
-    const auto weight = [](const Entry& entry) { return entry.count + entry.inherited; };
-    Entry& lightest = *std::ranges::min_element(entries_, {}, weight);
-    lightest = {std::string(path), count, weight(lightest)};
+// Why the target gave this attempt no answer. Empty if it gave one, good or bad, or if the request was at
+// fault.
+std::string_view cause_of_miss(const AttemptRecord& attempt) {
+  if (!attempt.failure) {
+    const bool was_silent = attempt.cancelled && !attempt.delivered && attempt.cure != Cure::hedge;
+    return was_silent ? "no_answer" : "";
+  }
+  switch (*attempt.failure) {
+    case FailureKind::unreachable:
+    case FailureKind::unavailable:
+    case FailureKind::rate_limited:
+    case FailureKind::timeout:
+    case FailureKind::auth:
+    case FailureKind::quota:
+    case FailureKind::not_found:
+      return name_of(*attempt.failure);
+    default:
+      return "";
   }
 }
 
-PathCounts& PathCounts::operator+=(const PathCounts& other) {
-  const std::uint64_t total = total_ + other.total_;
-  for (const Entry& entry : other.entries_) add(entry.path, entry.count);
-  total_ = total;
+// Without hedging, of the calls in a race only the one that was delivered would have been paid for.
+bool lost_a_race(const RequestRecord& request, const AttemptRecord& attempt) {
+  if (attempt.cure == Cure::hedge) return true;
+  const auto overtook = [&](const AttemptRecord& other) {
+    return other.cure == Cure::hedge && other.delivered && other.start >= attempt.start &&
+           other.start < attempt.start + attempt.duration;
+  };
+  return attempt.cancelled && std::ranges::any_of(request.attempts, overtook);
+}
+
+void count_parts(const std::vector<PartNode>& parts, Figures::Splits& splits) {
+  for (const PartNode& part : parts) {
+    ++splits.parts;
+    if (part.at_fault) splits.items_at_fault += part.items.item_count;
+    count_parts(part.parts, splits);
+  }
+}
+
+}  // namespace
+
+void Consumption::add(const AttemptRecord& attempt) {
+  tokens += attempt.tokens;
+  if (attempt.tokens.estimated) estimated_tokens += attempt.tokens.total();
+  if (attempt.cost) {
+    cost += *attempt.cost;
+    ++priced_attempts;
+  } else if (attempt.tokens.total() > 0) {
+    ++unpriced_attempts;
+  }
+}
+
+Consumption& Consumption::operator+=(const Consumption& other) {
+  tokens += other.tokens;
+  estimated_tokens += other.estimated_tokens;
+  cost += other.cost;
+  priced_attempts += other.priced_attempts;
+  unpriced_attempts += other.unpriced_attempts;
   return *this;
 }
 
-std::vector<PathCounts::Entry> PathCounts::top() const {
-  std::vector<Entry> sorted = entries_;
-  std::ranges::sort(sorted, [](const Entry& a, const Entry& b) {
-    return std::tie(b.count, a.path) < std::tie(a.count, b.path);
-  });
-  sorted.resize(std::min(sorted.size(), max_shown_paths));
-  return sorted;
+std::array<std::pair<std::string_view, std::int64_t>, 4> Consumption::token_details() const {
+  return {{{"cached_input", tokens.cached_input},
+           {"cache_write", tokens.cache_write},
+           {"reasoning", tokens.reasoning},
+           {"estimated", estimated_tokens}}};
 }
 
-std::optional<PathCounts::Entry> PathCounts::dominant() const {
-  for (const Entry& entry : entries_) {
-    if (entry.count >= fewest_violations_to_blame && 2 * entry.count > total_) return entry;
+void Outage::note_answer(Duration moment) {
+  last_answer = moment;
+  misses = 0;
+}
+
+void Outage::note_miss(Duration moment, std::string_view why) {
+  if (misses++ == 0) first_miss = moment;
+  last_miss = moment;
+  cause = why;
+}
+
+// Where an answer in one falls among the misses of the other, only the last of those is known to follow it.
+Outage& Outage::operator+=(const Outage& other) {
+  last_answer = std::max(last_answer, other.last_answer);
+  const Outage own = *this;
+  misses = 0;
+  for (const Outage* part : {&own, &other}) {
+    if (part->misses == 0 || part->last_miss < last_answer) continue;
+    const bool whole = part->first_miss > last_answer;
+    const Duration first = whole ? part->first_miss : part->last_miss;
+    first_miss = misses == 0 ? first : std::min(first_miss, first);
+    if (misses == 0 || part->last_miss > last_miss) {
+      last_miss = part->last_miss;
+      cause = part->cause;
+    }
+    misses += whole ? part->misses : 1;
   }
-  return std::nullopt;
+  return *this;
 }
 
-void Figures::add(const AttemptRecord& attempt) {
+std::string_view Outage::verdict() const {
+  constexpr std::uint64_t misses_to_be_failing = 3;
+  const bool ever_answered = last_answer != Duration();
+  if (misses == 0) return ever_answered ? "ok" : "unknown";
+  return ever_answered && misses < misses_to_be_failing ? "unsteady" : "failing";
+}
+
+void Figures::add(const RequestRecord& request, const AttemptRecord& attempt, Duration moment) {
   if (attempt.failure) ++failures[static_cast<std::size_t>(*attempt.failure)];
-  if (!was_called(attempt)) return;
+  waited += attempt.waited;
+  if (!attempt.was_called()) return;
   attempt_latency.add(attempt.duration);
   if (attempt.cancelled) ++cancelled;
 
@@ -113,30 +137,53 @@ void Figures::add(const AttemptRecord& attempt) {
   if (attempt.healed || attempt.failure == FailureKind::invalid_json)
     healing += {.tried = 1, .worked = worked};
 
-  (attempt.delivered ? delivered : discarded) +=
-      {.input = token_count(attempt.input_tokens), .output = token_count(attempt.output_tokens)};
+  if (const std::string_view cause = cause_of_miss(attempt); !cause.empty()) {
+    outage.note_miss(moment, cause);
+  } else if (attempt.status / 100 == 2) {
+    outage.note_answer(moment);
+  }
+
+  if (attempt.delivered) {
+    delivered.add(attempt);
+  } else {
+    discarded.add(attempt);
+    if (lost_a_race(request, attempt)) lost_races.add(attempt);
+  }
   for (const std::string& path : attempt.schema_paths) schema_paths.add(path);
 }
 
 void Figures::add_ending(const RequestRecord& request) {
-  const auto ending = static_cast<std::size_t>(ending_of(request));
-  ++endings[ending];
-  if (ending >= outcome_count) return;
-  attempts_of_requests += static_cast<std::uint64_t>(std::ranges::count_if(request.attempts, was_called));
-  request_latency.add(request.duration);
+  const Ending ending = ending_of(request);
+  ++endings[static_cast<std::size_t>(ending)];
+  if (ending == Ending::rejected) return;
+  attempts_of_requests +=
+      static_cast<std::uint64_t>(std::ranges::count_if(request.attempts, &AttemptRecord::was_called));
+  if (has_outcome(ending)) request_latency.add(request.duration);
+  if (ending == Ending::first_try) return;
+
+  if (!is_rescue(ending) && std::ranges::none_of(request.attempts, &AttemptRecord::delivered)) ++unanswered;
+  count_parts(batch_tree(request), splits);
+  splits.failed_items += request.failed_items.size();
 }
 
 Figures& Figures::operator+=(const Figures& other) {
   add_each(endings, other.endings);
+  unanswered += other.unanswered;
   attempts_of_requests += other.attempts_of_requests;
   request_latency += other.request_latency;
+  splits.parts += other.splits.parts;
+  splits.items_at_fault += other.splits.items_at_fault;
+  splits.failed_items += other.splits.failed_items;
   attempt_latency += other.attempt_latency;
   cancelled += other.cancelled;
+  waited += other.waited;
+  delivered += other.delivered;
+  discarded += other.discarded;
+  lost_races += other.lost_races;
+  outage += other.outage;
   add_each(failures, other.failures);
   add_each(cures, other.cures);
   healing += other.healing;
-  delivered += other.delivered;
-  discarded += other.discarded;
   schema_paths += other.schema_paths;
   return *this;
 }
@@ -148,57 +195,6 @@ std::vector<std::pair<std::string_view, Figures::CureCount>> Figures::cures_trie
     if (cures[at].tried > 0) tried.emplace_back(name_of(static_cast<Cure>(at)), cures[at]);
   }
   return tried;
-}
-
-void Ledger::add(const RequestRecord& request) {
-  auto& route = named(routes_, request.route.empty() ? no_name : request.route, routes_.size() < max_routes);
-  if (!request.rejected.empty()) ++named(rejections_, request.rejected, true);
-  if (request.attempts.empty()) return cell(route, no_name).add_ending(request);
-
-  const AttemptRecord& deciding = deciding_attempt(request.attempts);
-  for (const AttemptRecord& attempt : request.attempts) {
-    Figures& figures = cell(route, attempt);
-    figures.add(attempt);
-    if (&attempt == &deciding) figures.add_ending(request);
-  }
-}
-
-Figures& Ledger::cell(ByName<Figures>& route, std::string_view target) {
-  const std::size_t before = route.size();
-  Figures& figures = named(route, target, cells_ < max_cells);
-  cells_ += route.size() - before;
-  return figures;
-}
-
-Figures& Ledger::cell(ByName<Figures>& route, const AttemptRecord& attempt) {
-  if (const auto known = route.find(attempt.target); known != route.end()) return known->second;
-  const std::string_view configured = attempt.configured_target;
-  if (!configured.empty() && !contains(configured, "*")) return cell(route, configured);
-
-  // The caller chose this model. The first few get a name of their own, but a mistyped one takes no place.
-  const bool doubtful =
-      attempt.failure == FailureKind::not_found || attempt.failure == FailureKind::bad_request;
-  if (doubtful || chosen_models_ == max_chosen_models) {
-    return cell(route, configured.empty() ? overflow_name : configured);
-  }
-  ++chosen_models_;
-  return cell(route, attempt.target);
-}
-
-ByName<Figures> Ledger::targets() const {
-  ByName<Figures> sums;
-  for (const auto& [route, cells] : routes_) {
-    for (const auto& [target, figures] : cells) {
-      if (target != no_name) sums[target] += figures;
-    }
-  }
-  return sums;
-}
-
-Figures sum_of(const ByName<Figures>& parts) {
-  Figures sum;
-  for (const auto& [name, part] : parts) sum += part;
-  return sum;
 }
 
 }  // namespace backstop::observe

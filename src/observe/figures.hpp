@@ -2,121 +2,84 @@
 
 #include <array>
 #include <cstdint>
-#include <map>
-#include <string>
 #include <string_view>
 #include <vector>
 
 #include "backstop/observe/record.hpp"
+#include "observe/ending.hpp"
 #include "observe/histogram.hpp"
+#include "observe/path_counts.hpp"
 
 namespace backstop::observe {
 
-// The values of Outcome, then the two ways in which a request ends without one.
-enum class Ending : std::size_t {
-  first_try,
-  healed,
-  retried,
-  repaired,
-  fallback,
-  resumed,
-  split,
-  failed,
-  abandoned,
-  rejected
-};
-static_assert(static_cast<std::size_t>(Ending::abandoned) == outcome_count);
-inline constexpr std::size_t ending_count = outcome_count + 2;
-using EndingCounts = std::array<std::uint64_t, ending_count>;
+// What some attempts used.
+struct Consumption {
+  cost::Tokens tokens;
+  std::int64_t estimated_tokens = 0;
+  cost::Money cost;  // of the priced attempts
+  std::uint64_t priced_attempts = 0;
+  std::uint64_t unpriced_attempts = 0;  // that used tokens
 
-constexpr Ending ending_of(Outcome outcome) { return static_cast<Ending>(outcome); }
-Ending ending_of(const RequestRecord& request);
-std::string_view name_of(Ending ending);
-using backstop::name_of;
-
-// The schema paths that fail most, in bounded memory. Once there are too many to keep, counts are lower
-// bounds.
-class PathCounts {
- public:
-  struct Entry {
-    std::string path;
-    std::uint64_t count = 0;
-    std::uint64_t inherited = 0;  // the weight of the entry it replaced
-  };
-  void add(std::string_view path, std::uint64_t count = 1);
-  PathCounts& operator+=(const PathCounts& other);
-
-  std::uint64_t total() const { return total_; }
-  std::vector<Entry> top() const;
-  // The field that causes most violations, once there are enough to tell.
-  std::optional<Entry> dominant() const;
-
- private:
-  std::vector<Entry> entries_;
-  std::uint64_t total_ = 0;
+  void add(const AttemptRecord& attempt);
+  Consumption& operator+=(const Consumption& other);
+  std::array<std::pair<std::string_view, std::int64_t>, 4> token_details() const;
 };
 
-// What is counted for one target on one route. Sums of these give a route, a target and the whole.
+// The calls to a target that got no answer since its last one that did. The circuit does not tell this: it
+// stays closed over a refused key, and over hangs that callers give up on first.
+struct Outage {
+  // Moments are times since the process started, and zero is never.
+  Duration last_answer{};
+  Duration first_miss{};
+  Duration last_miss{};
+  std::uint64_t misses = 0;
+  std::string_view cause;  // of the last miss: a kind of failure, or no_answer
+
+  void note_answer(Duration moment);
+  void note_miss(Duration moment, std::string_view why);
+  Outage& operator+=(const Outage& other);
+
+  std::string_view verdict() const;  // ok, unsteady, failing or unknown
+};
+
+// What is counted for one client's use of one target on one route. Sums of these give all the rest.
 struct Figures {
   // Of the requests that ended here.
   EndingCounts endings{};
+  std::uint64_t unanswered = 0;  // failed or abandoned before the caller got any output
   std::uint64_t attempts_of_requests = 0;
   Histogram request_latency;  // of those with an Outcome
+  struct Splits {
+    std::uint64_t parts = 0;
+    std::uint64_t items_at_fault = 0;
+    std::uint64_t failed_items = 0;
+  } splits;
 
   // Of the attempts made here. A skipped target counts as a failure but not as an attempt.
   struct CureCount {
     std::uint64_t tried = 0;
     std::uint64_t worked = 0;
   };
-  struct Tokens {
-    std::uint64_t input = 0;
-    std::uint64_t output = 0;
-  };
   Histogram attempt_latency;
   std::uint64_t cancelled = 0;
+  Duration waited{};
+  Consumption delivered;
+  Consumption discarded;
+  Consumption lost_races;  // the share of `discarded` that hedging added
+  Outage outage;
   std::array<std::uint64_t, failure_kind_count> failures{};
   std::array<CureCount, cure_count> cures{};
   CureCount healing;
-  Tokens delivered;
-  Tokens discarded;
   PathCounts schema_paths;
 
-  void add(const AttemptRecord& attempt);
+  void add(const RequestRecord& request, const AttemptRecord& attempt, Duration moment);
   void add_ending(const RequestRecord& request);
   Figures& operator+=(const Figures& other);
 
+  std::uint64_t ended(Ending ending) const { return endings[static_cast<std::size_t>(ending)]; }
+  const CureCount& hedges() const { return cures[static_cast<std::size_t>(Cure::hedge)]; }
   // Healing and each Cure that was ever tried.
   std::vector<std::pair<std::string_view, CureCount>> cures_tried() const;
 };
-
-template <class Value>
-using ByName = std::map<std::string, Value, std::less<>>;
-
-// Figures by route and target, with a bounded number of names whatever callers send.
-class Ledger {
- public:
-  static constexpr std::string_view no_name = "(none)";
-  static constexpr std::string_view overflow_name = "(other)";
-  static constexpr std::size_t max_routes = 256;
-  static constexpr std::size_t max_cells = 1024;
-  static constexpr std::size_t max_chosen_models = 64;
-
-  void add(const RequestRecord& request);
-
-  const ByName<ByName<Figures>>& routes() const { return routes_; }
-  ByName<Figures> targets() const;
-  const ByName<std::uint64_t>& rejections() const { return rejections_; }
-
- private:
-  Figures& cell(ByName<Figures>& route, std::string_view target);
-  Figures& cell(ByName<Figures>& route, const AttemptRecord& attempt);
-
-  ByName<ByName<Figures>> routes_;
-  ByName<std::uint64_t> rejections_;
-  std::size_t cells_ = 0;
-  std::size_t chosen_models_ = 0;
-};
-
-Figures sum_of(const ByName<Figures>& parts);
 
 }  // namespace backstop::observe

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <chrono>
+#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
-#include "backstop/observe/observer.hpp"
+#include "backstop/observe/record.hpp"
 
 // The JSON lines of the log and of the capture file. Each ends in a newline.
 namespace backstop::observe {
@@ -16,7 +18,10 @@ void tidy(RequestRecord& request);
 
 // Valid until this thread calls it again.
 std::string_view request_line(const RequestRecord& request, WallTime now);
-std::string event_line(Observer::Level level, std::string_view name, std::string_view message);
+// With the request itself, if the record has a copy and this is its first attempt that failed.
 std::string capture_line(const RequestRecord& request, std::size_t attempt_index, WallTime now);
+
+std::string tidy_id(std::string_view id);  // as tidy() leaves a caller's id
+std::span<const std::string> shown_paths(const AttemptRecord& attempt);
 
 }  // namespace backstop::observe

@@ -1,32 +1,35 @@
 #pragma once
 
+#include <optional>
 #include <string>
+#include <vector>
 
-#include "backstop/observe/observer.hpp"
-#include "observe/figures.hpp"
-#include "observe/history.hpp"
+#include "observe/books.hpp"
 
-// /metrics and /stats, written from a copy of the figures so that requests do not wait for them.
+// /metrics and /stats. They are written from a Report, which holds only what its viewer may know.
 namespace backstop::observe {
 
-struct Books {
-  Ledger ledger;
-  Series seconds{std::chrono::seconds(1)};
-  Series minutes{std::chrono::minutes(1)};
-  RecentRequests recent;
-};
-
+// What all clients' traffic goes into.
 struct ProcessFigures {
-  Duration uptime{};
+  std::size_t requests_in_flight = 0;
   std::uint64_t log_lines_dropped = 0;
   std::uint64_t capture_lines_dropped = 0;
-  Observer::Gauges gauges;
+  std::uint64_t spans_exported = 0;
+  std::uint64_t spans_dropped = 0;
+  ByName<TargetHealth> targets;  // of Report::targets alone: callers can choose other names without bound
 };
 
-std::string prometheus_text(const Ledger& ledger, const ProcessFigures& process);
-std::string stats_json(const Books& books, const ProcessFigures& process);
+struct Report {
+  Duration uptime{};
+  std::string_view only_client;
+  ByName<Ledger> clients;
+  Ledger ledger;            // their sum
+  ByName<Figures> targets;  // of that sum
+  std::vector<Allowance> allowances;
+  std::optional<ProcessFigures> process;  // not for a limited key
+};
 
-// By the names that the ledger has. The others were chosen by callers, without bound.
-ByName<const TargetHealth*> health_of(const ByName<Figures>& targets, const Observer::Gauges& gauges);
+std::string prometheus_text(const Report& report);
+std::string stats_json(const Report& report, const RecentPast& past);
 
 }  // namespace backstop::observe

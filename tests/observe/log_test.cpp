@@ -66,7 +66,7 @@ TEST(RequestLine, TellsEachAttemptButNoOutput) {
             R"("dialect":"openai","operation":"generate","route":"classify","model":"classify","status":200,)"
             R"("outcome":"repaired","ms":20.000,"attempts":[{"target":"a/m","kind":"schema_violation",)"
             R"("class":"schema","status":200,"start_ms":0.000,"ms":10.000,"input_tokens":100,)"
-            R"("output_tokens":10,"note":"off \"schema\"","schema_paths":["$.a","$.b"]},{"target":"a/m",)"
+            R"("output_tokens":10,"note":"off \"schema\"","schema_paths":["$.b","$.a"]},{"target":"a/m",)"
             R"("cure":"repair","status":200,"start_ms":10.050,"ms":10.000,"input_tokens":100,)"
             R"("output_tokens":10,"delivered":true}]})"
             "\n");

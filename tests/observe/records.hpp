@@ -16,8 +16,7 @@ inline AttemptRecord good_attempt(std::string_view target, Cure cure = Cure::non
           .delivered = true,
           .status = 200,
           .duration = 10ms,
-          .input_tokens = 100,
-          .output_tokens = 10};
+          .tokens = {.input = 100, .output = 10}};
 }
 
 inline AttemptRecord bad_attempt(std::string_view target, FailureKind kind, Cure cure = Cure::none) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -21,6 +22,7 @@ namespace backstop::observe {
 struct BatchPart {
   std::size_t first_item = 0;
   std::size_t item_count = 0;
+  bool operator==(const BatchPart&) const = default;
 };
 
 struct AttemptRecord {
@@ -58,6 +60,7 @@ struct AttemptRecord {
   std::string output;
 
   bool was_called() const { return failure != FailureKind::skipped; }
+  bool call_failed() const { return failure && was_called(); }
 };
 
 // A caller's request without its credentials: enough to send it again.
@@ -109,6 +112,14 @@ inline Spending spending_of(const RequestRecord& request) {
     }
   }
   return sum;
+}
+
+// Empty unless some attempt has a price, and every one that used tokens has.
+inline std::optional<cost::Money> known_cost(const RequestRecord& request) {
+  const auto is_priced = [](const AttemptRecord& attempt) { return attempt.cost.has_value(); };
+  if (std::ranges::none_of(request.attempts, is_priced)) return std::nullopt;
+  const Spending spending = spending_of(request);
+  return spending.complete ? std::optional(spending.priced) : std::nullopt;
 }
 
 }  // namespace backstop::observe

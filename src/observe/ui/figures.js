@@ -2,6 +2,8 @@
 import {
   OUTCOMES,
   count,
+  dollars,
+  dotted,
   duration,
   element,
   name,
@@ -13,11 +15,18 @@ import {
   words,
 } from "./common.js";
 
-const RESCUES = ["healed", "retried", "repaired", "fallback"];
+const SHARES = {
+  first_try: "First try",
+  rescued: "Rescued",
+  failed: "Failed",
+  abandoned: "Abandoned",
+};
 
 function bar(...parts) {
   const pieces = parts.map(([tone, share]) => {
-    const piece = Object.assign(element("i", tone), { title: `${words(tone)}: ${percent(share)}` });
+    const piece = Object.assign(element("i", tone), {
+      title: `${words(tone)}: ${percent(share)}`,
+    });
     piece.style.width = `${100 * share}%`;
     return piece;
   });
@@ -27,27 +36,59 @@ function bar(...parts) {
 const outcomeBar = ({ outcomes, requests }) =>
   bar(...OUTCOMES.map((tone) => [tone, outcomes[tone] / (requests || 1)]));
 const tokensOf = ({ input, output }) => input + output;
+const admitted = ({ requests, outcomes }) => requests - outcomes.rejected;
 
-export function tiles({ outcomes, tokens, ...figures }) {
+// A sum that leaves out calls of unknown price is a lower bound.
+const cost = ({ cost_usd: amounts, unpriced_attempts: unpriced }, part) =>
+  (unpriced && amounts[part] ? "≥ " : "") + dollars(amounts[part]);
+const tokenCount = ({ tokens, token_details: details }, fate) =>
+  (details.estimated && tokensOf(tokens[fate]) ? "≈ " : "") +
+  count(tokensOf(tokens[fate]));
+
+export function tiles(figures) {
   const tile = (title, value, note, tone = "") =>
-    element("div", "card", quiet(title), element("b", tone, value), quiet(note));
-  const rescued = sum(RESCUES.map((outcome) => outcomes[outcome]));
-  const latency = figures.latency_ms;
+    element(
+      "div",
+      "card",
+      quiet(title),
+      element("b", tone, value),
+      quiet(note),
+    );
+  const { shares, unanswered, latency_ms: latency } = figures;
+  const all = admitted(figures);
+  const shareTiles = Object.entries(SHARES).map(([tone, title]) => {
+    const requests = Math.round(shares[tone] * all);
+    return tile(
+      title,
+      percent(shares[tone]),
+      `${count(requests)} of ${count(all)}`,
+      requests ? tone : "",
+    );
+  });
   return [
-    tile("Requests", count(figures.requests), `${figures.mean_attempts?.toFixed(2) ?? "–"} attempts each`),
-    tile("Succeeded", percent(figures.success_rate), `${percent(figures.first_try_rate)} at the first try`),
-    tile("Rescued", count(rescued), "would have failed", rescued ? "ok" : ""),
     tile(
-      "Failed",
-      count(outcomes.failed),
-      `and ${count(outcomes.rejected)} rejected`,
-      outcomes.failed ? "failed" : "",
+      "Got nothing",
+      `${count(unanswered)} of ${count(all)}`,
+      `and ${count(figures.outcomes.rejected)} rejected`,
+      unanswered ? "failed" : "",
     ),
-    tile("Median latency", duration(latency?.p50), `p99 ${duration(latency?.p99)}`),
+    ...shareTiles,
+    tile(
+      "Median latency",
+      duration(latency?.p50),
+      `p99 ${duration(latency?.p99)}`,
+    ),
     tile(
       "Tokens delivered",
-      count(tokensOf(tokens.delivered)),
-      `${count(tokensOf(tokens.discarded))} discarded`,
+      tokenCount(figures, "delivered"),
+      `${tokenCount(figures, "discarded")} discarded`,
+    ),
+    tile(
+      "Cost",
+      cost(figures, "total"),
+      figures.cost_usd.total === null
+        ? "no price is set"
+        : `${cost(figures, "discarded")} discarded`,
     ),
   ];
 }
@@ -55,69 +96,184 @@ export function tiles({ outcomes, tokens, ...figures }) {
 // Each row is [label, tone, share, note].
 function barList(rows, whenEmpty) {
   if (rows.length === 0) return nothing(whenEmpty);
-  return rows.flatMap(([label, tone, share, note]) => [name(label), bar([tone, share]), quiet(note)]);
+  return rows.flatMap(([label, tone, share, note]) => [
+    name(label),
+    bar([tone, share]),
+    quiet(note),
+  ]);
 }
 
-const shareNote = (entry) => `${count(entry.count)} · ${percent(entry.share)}`;
-
-export function failureBars(failures) {
-  const rows = Object.entries(failures)
+export function failureBars({ failures, attempts_cancelled: cancelled }) {
+  const kinds = Object.entries({
+    ...failures,
+    cancelled: { class: "cancelled", count: cancelled },
+  });
+  const all = sum(kinds.map(([, kind]) => kind.count));
+  const rows = kinds
+    .filter(([, kind]) => kind.count > 0)
     .sort(([, a], [, b]) => b.count - a.count)
-    .map(([kind, failure]) => [kind, failure.class, failure.share, shareNote(failure)]);
+    .map(([label, kind]) => [
+      label,
+      kind.class,
+      kind.count / all,
+      dotted(count(kind.count), percent(kind.count / all)),
+    ]);
   return barList(rows, "No attempt has failed.");
 }
 
 export function cureBars(cures) {
   const rows = Object.entries(cures)
     .sort(([, a], [, b]) => b.tried - a.tried)
-    .map(([cure, { tried, worked }]) => [cure, "ok", worked / tried, `${count(worked)} of ${count(tried)}`]);
+    .map(([cure, { tried, worked }]) => [
+      cure,
+      "ok",
+      worked / tried,
+      `${count(worked)} of ${count(tried)}`,
+    ]);
   return barList(rows, "No cure has been needed.");
 }
 
-export const pathBars = (paths) =>
-  barList(
-    paths.map((entry) => [entry.path, "schema", entry.share, shareNote(entry)]),
-    "No answer has broken its schema.",
-  );
+export function pathBars(routes) {
+  const worst = routes
+    .flatMap(([route, paths]) => paths.map((entry) => ({ route, ...entry })))
+    .sort((a, b) => b.count - a.count)
+    .slice(0, 10);
+  const rows = worst.map((entry) => [
+    `${entry.route} ${entry.path}`,
+    "schema",
+    entry.count / worst[0].count,
+    count(entry.count),
+  ]);
+  return barList(rows, "No answer has broken its schema.");
+}
 
-// `columns` maps each heading to a function of a row's figures.
+// Each row is [label, figures], and `columns` maps each heading to a function of those figures.
 function table(firstHeading, rows, columns) {
-  const line = (tag, cells) => element("tr", "", ...cells.map((cell) => element(tag, "", cell)));
+  if (rows.length === 0) return [];
+  const line = (tag, cells) =>
+    element("tr", "", ...cells.map((cell) => element(tag, "", cell)));
   return [
     line("th", [firstHeading, ...Object.keys(columns)]),
-    ...Object.entries(rows).map(([label, row]) =>
+    ...rows.map(([label, row]) =>
       line("td", [name(label), ...Object.values(columns).map((of) => of(row))]),
     ),
   ];
 }
 
-const TOKEN_COLUMNS = {
-  "Tokens delivered": ({ tokens }) => count(tokensOf(tokens.delivered)),
-  Discarded: ({ tokens }) => count(tokensOf(tokens.discarded)),
+const SPENDING_COLUMNS = {
+  Tokens: (row) => tokenCount(row, "delivered"),
+  "Tokens discarded": (row) => tokenCount(row, "discarded"),
+  Cost: (row) => cost(row, "total"),
+  "Cost discarded": (row) => cost(row, "discarded"),
 };
 const failedAttempts = ({ failures }) =>
-  sum(Object.entries(failures).map(([kind, failure]) => (kind === "skipped" ? 0 : failure.count)));
-const CIRCUITS = { closed: "circuit closed", half_open: "probing", open: "circuit open" };
+  sum(
+    Object.entries(failures).map(([kind, failure]) =>
+      kind === "skipped" ? 0 : failure.count,
+    ),
+  );
+
+function healthPill({ circuit, health, last_miss: cause }) {
+  if (circuit === "open") return pill("failing", "circuit open");
+  if (circuit === "half_open") return pill("unsteady", "probing");
+  return pill(health, cause ? `${health}: ${words(cause)}` : health);
+}
 
 export const targetTable = (targets) =>
   table("Target", targets, {
-    Health: ({ circuit }) => pill(circuit, CIRCUITS[circuit]),
-    "Failures in a row": (target) => count(target.failures_in_a_row),
+    Health: healthPill,
+    "Misses in a row": (target) => count(target.misses_in_a_row),
     Attempts: (target) => count(target.attempts),
     Failed: (target) => percent(failedAttempts(target) / target.attempts),
+    Cancelled: (target) => percent(target.attempts_cancelled / target.attempts),
     Median: (target) => duration(target.attempt_latency_ms?.p50),
     p99: (target) => duration(target.attempt_latency_ms?.p99),
-    ...TOKEN_COLUMNS,
+    ...SPENDING_COLUMNS,
   });
 
-export const routeTable = (routes) =>
-  table("Route", routes, {
+// Of routes or of clients.
+export const trafficTable = (heading) => (rows) =>
+  table(heading, rows, {
     Outcomes: outcomeBar,
-    Requests: (route) => count(route.requests),
-    "First try": (route) => percent(route.first_try_rate),
-    Succeeded: (route) => percent(route.success_rate),
-    "Mean attempts": (route) => route.mean_attempts?.toFixed(2) ?? "–",
-    Median: (route) => duration(route.latency_ms?.p50),
-    p99: (route) => duration(route.latency_ms?.p99),
-    ...TOKEN_COLUMNS,
+    Requests: (row) => count(row.requests),
+    ...Object.fromEntries(
+      Object.entries(SHARES).map(([key, title]) => [
+        title,
+        (row) => percent(row.shares[key]),
+      ]),
+    ),
+    "Mean attempts": (row) => row.mean_attempts?.toFixed(2) ?? "–",
+    Median: (row) => duration(row.latency_ms?.p50),
+    ...SPENDING_COLUMNS,
   });
+
+const rate = (number, unit) => number && `${count(Math.round(number))} ${unit}`;
+const thresholdLine = ({
+  route,
+  kind,
+  before_output_ms: before,
+  within_output_ms: within,
+}) =>
+  element(
+    "div",
+    "",
+    `${duration(before)} / ${duration(within)} `,
+    quiet(dotted(route, kind)),
+  );
+const hasLearned = ([, target]) =>
+  target.hedge_thresholds?.length ||
+  target.hedges.started ||
+  target.waited_ms ||
+  target.queued ||
+  target.requests_per_minute ||
+  target.tokens_per_minute;
+
+export const learnedTable = (targets) =>
+  table("Target", targets.filter(hasLearned), {
+    "Hedge after a silence before / within output": (target) =>
+      element("div", "", ...(target.hedge_thresholds ?? []).map(thresholdLine)),
+    "Hedges won": ({ hedges }) =>
+      `${count(hedges.won)} of ${count(hedges.started)}`,
+    "Hedges cost": ({ hedges }) =>
+      dotted(
+        `${count(hedges.tokens)} tokens`,
+        hedges.cost_usd && dollars(hedges.cost_usd),
+      ),
+    "Paced, a minute": (target) =>
+      dotted(
+        rate(target.requests_per_minute, "requests"),
+        rate(target.tokens_per_minute, "tokens"),
+      ) || "–",
+    Queued: (target) => target.queued ?? "–",
+    "Waited in all": (target) => duration(target.waited_ms),
+  });
+
+const amount = (allowance, key) =>
+  (allowance.name === "budget_usd" ? dollars : count)(allowance[key]);
+export const allowanceTable = (allowances) =>
+  table(
+    "Client",
+    allowances.map((allowance) => [
+      allowance.client ?? "(all traffic)",
+      allowance,
+    ]),
+    {
+      Left: ({ remaining, limit }) =>
+        bar([remaining > limit / 10 ? "ok" : "failed", remaining / limit]),
+      Limit: (allowance) => words(allowance.name),
+      Remaining: (allowance) =>
+        `${amount(allowance, "remaining")} of ${amount(allowance, "limit")}`,
+      "Resets in": (allowance) => duration(allowance.resets_in_seconds * 1000),
+    },
+  );
+
+export const splitNote = ({
+  parts,
+  items_at_fault: atFault,
+  failed_items: failed,
+}) =>
+  parts
+    ? [
+        `Batches were split into ${count(parts)} parts: ${count(atFault)} items at fault, ${count(failed)} failed everywhere.`,
+      ]
+    : [];

@@ -1,8 +1,6 @@
-#include "observe/outputs.hpp"
+#include "observe/capture_file.hpp"
 
 #include <fcntl.h>
-#include <poll.h>
-#include <spdlog/logger.h>
 #include <spdlog/sinks/rotating_file_sink.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -11,42 +9,8 @@
 #include <cerrno>
 #include <system_error>
 
-#include "observe/lines.hpp"
-
 namespace backstop::observe {
 namespace {
-
-std::uint64_t count_lines(std::string_view lines) {
-  return static_cast<std::uint64_t>(std::ranges::count(lines, '\n'));
-}
-
-// spdlog's console sinks hide write errors, and hold a stdio lock that would hang exit() on a blocked pipe.
-class DescriptorSink final : public spdlog::sinks::base_sink<spdlog::details::null_mutex> {
- public:
-  explicit DescriptorSink(int descriptor) : descriptor_(descriptor) {}
-  std::uint64_t take_lost() { return std::exchange(lost_, 0); }
-
- private:
-  void sink_it_(const spdlog::details::log_msg& message) override {
-    std::string_view rest(message.payload.data(), message.payload.size());
-    while (!rest.empty()) {
-      const ssize_t written = ::write(descriptor_, rest.data(), rest.size());
-      if (written >= 0) {
-        rest.remove_prefix(static_cast<std::size_t>(written));
-      } else if (errno == EAGAIN) {  // whoever shares the descriptor can make it non-blocking
-        pollfd writable{.fd = descriptor_, .events = POLLOUT};
-        ::poll(&writable, 1, -1);
-      } else {
-        lost_ += count_lines(rest);
-        return;
-      }
-    }
-  }
-  void flush_() override {}
-
-  int descriptor_;
-  std::uint64_t lost_ = 0;
-};
 
 // Runs before spdlog opens the file, so that there is no moment at which others could open it too.
 void create_private(const std::string& path) {
@@ -96,23 +60,6 @@ class CaptureFile {
 
 }  // namespace
 
-BatchWriter::Output log_output(int descriptor) {
-  const auto sink = std::make_shared<DescriptorSink>(descriptor);
-  const auto logger = std::make_shared<spdlog::logger>("backstop", sink);
-  return [sink, logger](std::string_view lines, std::uint64_t dropped) {
-    logger->log(spdlog::level::info, spdlog::string_view_t(lines.data(), lines.size()));
-    const std::uint64_t lost = sink->take_lost();
-    if (dropped > 0 && lost == 0) {
-      const std::string notice =
-          event_line(Observer::Level::warning, "log_dropped",
-                     fmt::format("{} log lines were dropped because the log was not being read", dropped));
-      logger->log(spdlog::level::warn, spdlog::string_view_t(notice));
-      sink->take_lost();
-    }
-    return lost;
-  };
-}
-
 Result<BatchWriter::Output> capture_output(const config::Capture& capture,
                                            std::function<void(std::string_view)> complain) {
   const auto file = std::make_shared<CaptureFile>(capture);
@@ -122,7 +69,7 @@ Result<BatchWriter::Output> capture_output(const config::Capture& capture,
     const auto error = file->append(lines);
     if (error && !failing) complain(error->message);
     failing = error.has_value();
-    return failing ? count_lines(lines) : 0;
+    return failing ? static_cast<std::uint64_t>(std::ranges::count(lines, '\n')) : 0;
   });
 }
 

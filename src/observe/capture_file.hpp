@@ -7,11 +7,7 @@
 #include "backstop/core/result.hpp"
 #include "observe/batch_writer.hpp"
 
-// Where lines end up. Both outputs run on their BatchWriter's thread.
 namespace backstop::observe {
-
-// Writes to a descriptor that it does not own, and says in the log itself when lines were dropped.
-BatchWriter::Output log_output(int descriptor);
 
 // Appends to a rotated file that only its owner can read. `complain` hears when writing begins to fail.
 Result<BatchWriter::Output> capture_output(const config::Capture& capture,
