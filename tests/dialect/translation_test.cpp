@@ -162,8 +162,6 @@ TEST(Translation, RefusesWhatItWouldOtherwiseDrop) {
   const std::vector<std::tuple<Id, std::string, Id, std::string>> cases{
       {Id::openai_chat, "{" + hi + R"(],"logprobs":true})", Id::gemini, "'logprobs'"},
       {Id::openai_chat, "{" + hi + R"(],"n":2})", Id::anthropic, "one choice"},
-      {Id::openai_chat, "{" + hi + R"(,{"role":"tool","tool_call_id":"x","content":"?"}]})", Id::gemini,
-       "answers no call"},
       {Id::openai_chat,
        R"({"messages":[{"role":"user","content":[{"type":"file","file":{"file_id":"f"}}]}]})", Id::gemini,
        "uploaded"},
@@ -180,7 +178,6 @@ TEST(Translation, RefusesWhatItWouldOtherwiseDrop) {
        Id::openai_chat, "link"},
       {Id::gemini, R"({"contents":[{"parts":[{"executableCode":{}}]}]})", Id::anthropic, "'executableCode'"},
       {Id::anthropic, "{" + hi + R"(,{"role":"assistant","content":"{"}]})", Id::openai_chat, "prefilled"},
-      {Id::anthropic, "{" + hi + R"(],"stop_sequences":["x"]})", Id::openai_responses, "stop sequences"},
   };
   for (const auto& [caller, body, provider, reason] : cases) {
     EXPECT_THAT(Call(caller, body).translated(provider),

@@ -90,13 +90,14 @@ test("chat: Gemini behind this dialect gets the placeholder for an unsigned call
   for (const [caller, request] of [
     ["chat", chatLoop("c")],
     ["anthropic", { messages }],
+    ["anthropic", { messages }],
   ]) {
     const [call] = (await stage.sent(caller, "chat/m", request)).messages[1].tool_calls;
     assert.deepEqual(call.extra_content, {
       google: { thought_signature: "skip_thought_signature_validator" },
     });
   }
-  assert.equal(stage.requests.length, 3, "it is remembered");
+  assert.equal(stage.requests.length, 5, "it is remembered where Backstop wrote the call");
 });
 
 test("a request is not sent again without something that it never had", async (t) => {
