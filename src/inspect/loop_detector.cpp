@@ -244,9 +244,8 @@ struct LoopDetector::State {
       recent.erase(0, recent.size() - loop_window);
     }
     if (const std::size_t needed = recent.size() + piece.size(); needed > recent.capacity()) {
-      recent.reserve(needed <= look_every       ? look_every
-                     : needed <= 4 * look_every ? 4 * look_every
-                                                : kept_bytes);
+      constexpr std::array capacities{look_every, 4 * look_every, kept_bytes};
+      recent.reserve(*std::ranges::lower_bound(capacities, needed));
     }
     recent += piece;
     total += piece.size();
@@ -262,9 +261,8 @@ struct LoopDetector::State {
     }
     const OutputView now = view(text, position);
     if (total % loop_window == 0) {
-      const bool may_be_stale =
-          run.bytes < loop_window && !run.has_own_rule(loop_window / 2) && mostly_recurs(text);
-      const bool stale = may_be_stale && now.is_stale(loop_window / 2, false);
+      const bool is_exact = run.bytes >= loop_window || run.has_own_rule(loop_window / 2);
+      const bool stale = !is_exact && may_be_stale(text) && now.is_stale(loop_window / 2, false);
       stale_characters = stale ? stale_characters + count_characters(text) : 0;
       past_bound = now.stale_past_bound(least_stale_bytes, false);
     }
@@ -313,7 +311,7 @@ LoopDetector::LoopDetector(LoopDetector&&) noexcept = default;
 LoopDetector& LoopDetector::operator=(LoopDetector&&) noexcept = default;
 LoopDetector::~LoopDetector() = default;
 
-bool LoopDetector::feed(std::string_view text) {
+void LoopDetector::feed(std::string_view text) {
   State& state = *state_;
   while (!text.empty()) {
     const std::string_view piece = text.substr(0, look_every - state.total % look_every);
@@ -321,13 +319,6 @@ bool LoopDetector::feed(std::string_view text) {
     if (state.total % look_every == 0) state.look();
     text.remove_prefix(piece.size());
   }
-  return state.loop.has_value();
-}
-
-bool LoopDetector::repeating_at_limit() const { return state_->loop_at_limit().has_value(); }
-
-std::string LoopDetector::describe() const {
-  return state_->loop_at_limit().value_or(Loop{.description = "no repetition"}).description;
 }
 
 const std::optional<Loop>& LoopDetector::loop() const { return state_->loop; }

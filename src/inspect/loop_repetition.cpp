@@ -124,14 +124,14 @@ bool tail_recurs(std::string_view text, std::size_t bytes) {
   return (bytes <= short_needle || recurs(short_needle)) && recurs(bytes);
 }
 
-bool mostly_recurs(std::string_view text) {
+bool may_be_stale(std::string_view text) {
   constexpr std::size_t probes = 6;
-  constexpr std::size_t probe_bytes = 24;
+  constexpr std::size_t probe_bytes = 16;
   constexpr std::size_t stride =
       211;  // a prime, so that the probes seldom all fall on the same part of a line
   std::size_t misses = 0;
   for (std::size_t i = 0; i < probes && i * stride < text.size(); ++i) {
-    if (!tail_recurs(text.substr(0, text.size() - i * stride), probe_bytes) && ++misses > probes / 2)
+    if (!tail_recurs(text.substr(0, text.size() - i * stride), probe_bytes) && ++misses > probes - 2)
       return false;
   }
   return true;

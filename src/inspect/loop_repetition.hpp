@@ -29,7 +29,7 @@ bool tail_recurs(std::string_view text, std::size_t bytes);
 
 // A quick test that spares most text the measure of staleness: whether a few short stretches near its end
 // recur.
-bool mostly_recurs(std::string_view text);
+bool may_be_stale(std::string_view text);
 
 // Good output repeats some things far more than others.
 enum class Matter {

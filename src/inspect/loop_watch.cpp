@@ -24,6 +24,8 @@ std::optional<Failure> LoopWatch::see(const dialect::Event& event, const dialect
     characters_since_report_ = 0;
   }
   if (event.kind != Kind::delta || event.text.empty() || !is_generated(event.part_kind)) return std::nullopt;
+  // Some servers send all the arguments so far in each piece, which would look like a loop.
+  if (event.replaces) return std::nullopt;
   characters_since_report_ += static_cast<std::int64_t>(count_characters(event.text));
 
   // Arguments that come as one finished object are past looping, and so is a choice that has ended.

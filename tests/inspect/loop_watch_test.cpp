@@ -64,6 +64,12 @@ TEST_F(LoopWatchTest, ForgetsRepetitionThatHasEnded) {
   EXPECT_FALSE(cut_after("Zeros:\n", "0, ", 100000));
 }
 
+TEST_F(LoopWatchTest, IgnoresPiecesThatRestateAllBeforeThem) {
+  for (int i = 0; i < 300; ++i) {
+    ASSERT_FALSE(send({.kind = dialect::Event::Kind::delta, .text = log_line, .replaces = true}));
+  }
+}
+
 TEST_F(LoopWatchTest, TakesLessEvidenceAtTheCheckpoint) {
   expectation.checkpoint = 200;
   EXPECT_NEAR(static_cast<double>(cut_after("Log:\n", log_line, 3000).value_or(0)), 1000, 50);

@@ -24,7 +24,7 @@ struct Loop {
     invalid,  // the schema forbids it, however it ends
   };
   Prospect prospect = Prospect::may_end;
-  bool counts = false;         // its copies differ in their numbers, as the rows of a table do
+  bool counts = false;         // or drifts: its copies are not exact, so it is less surely a loop
   std::size_t characters = 0;  // how long it has run
   std::string description;     // without any of the text
 
@@ -39,16 +39,11 @@ class LoopDetector {
   LoopDetector& operator=(LoopDetector&&) noexcept;
   ~LoopDetector();
 
-  bool feed(std::string_view text);
+  void feed(std::string_view text);
   // The loop that the output is in, on evidence strong enough to cut it off.
   const std::optional<Loop>& loop() const;
   // The same for output that has used up its tokens, which takes less evidence.
   std::optional<Loop> loop_at_limit() const;
-
-  // The output ended at its token limit: was it repeating? This takes less evidence than a cut does.
-  bool repeating_at_limit() const;
-  // What kind of repetition was seen, without any of the text.
-  std::string describe() const;
 
  private:
   struct State;

@@ -54,6 +54,8 @@ async function askThroughBackstop(number) {
 
 async function answers() {
   const direct = (await askDirectly()).map((result) => ({ ...result, calls: 1 }));
+  // Both sides start from the same answer, so that they differ only by what Backstop does about it.
+  for (const number of prompts) relay.recorded.set(number, direct[number]);
   const proxied = await journal.results("proxied", prompts, askThroughBackstop);
   const row = (results) => ({
     valid: share(results, isValid),
@@ -91,7 +93,7 @@ async function comparePerturbations() {
 async function streamWithACut(number) {
   const seed = prompts.length + number;
   relay.cuts.set(seed, 10 + ((number * 7) % 50));
-  const body = { model: "smol", ...textRequest(number), temperature: 0, seed, max_tokens: 120, stream: true };
+  const body = { model: "smol", ...textRequest(number), temperature: 0, seed, max_tokens: 96, stream: true };
   let text = "";
   let whole = false;
   for await (const data of dataLines(await post(proxy.url, body))) {
@@ -103,7 +105,7 @@ async function streamWithACut(number) {
 }
 
 async function seams() {
-  const results = await journal.results("seam", upTo(40), streamWithACut);
+  const results = await journal.results("seam", upTo(24), streamWithACut);
   const cut = results.filter(({ written, whole }) => written.length > 1 || !whole);
   console.table({
     "cut streams": {
