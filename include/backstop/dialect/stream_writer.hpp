@@ -24,12 +24,17 @@ class StreamWriter {
   virtual ~StreamWriter() = default;
 
   // From events: `start` comes first, a call comes whole in one delta, `usage` comes before any `finish`,
-  // and `end` comes last. To take over a relayed stream, it is first given what the caller already has.
+  // and `end` comes last. Where several attempts make one stream, `origin` can change midway.
   virtual void write(const Event& event, Id origin, std::string& out) = 0;
   // A frame from a provider of the same dialect, as it came.
   virtual void relay(const Frame& frame, std::string& out) = 0;
   // Ends a relayed stream that was complete, adding what the provider left out ([DONE], a closing bracket).
   virtual void end_relay(std::string& out) = 0;
+  // Prepares to go on with a relayed stream from events. `sent` is what the caller has, which is no call.
+  virtual void take_over(const Reply& sent) = 0;
+  // A frame of the same dialect that is not relayed. What the events lack, such as the details of the usage,
+  // is kept for the end of the stream.
+  virtual void salvage(json::Value frame) = 0;
 
   // Bytes that every SDK of this dialect ignores, before the first event or between two.
   virtual void keep_alive(std::string& out) = 0;

@@ -38,9 +38,8 @@ void write_block(json::Writer& out, const Part& part, Id origin, bool whole) {
     write_arguments(out.key("input"), whole ? part.text : std::string_view());
     write_call_signature(out, Id::anthropic, origin, part.signature);
   } else if (part.kind != PartKind::reasoning) {
-    out.string("text").key("text").string(!whole                         ? ""
-                                          : part.kind == PartKind::media ? as_markdown(part)
-                                                                         : part.text);
+    const std::string_view text = whole ? part.text : std::string_view();
+    out.string("text").key("text").string(whole && part.kind == PartKind::media ? as_markdown(part) : text);
   } else if (part.name == redacted_reasoning) {
     out.string("redacted_thinking")
         .key("data")
@@ -53,11 +52,10 @@ void write_block(json::Writer& out, const Part& part, Id origin, bool whole) {
 }
 
 void write_stop_reason(json::Writer& out, const Choice& choice, Id origin) {
+  Finish finish = choice.finish;
   // Only Claude's own pause can be resumed by the caller.
-  const Finish finish = choice.finish == Finish::paused || choice.finish == Finish::repetition
-                            ? Finish::length
-                        : choice.finish == Finish::filtered ? Finish::refusal
-                                                            : choice.finish;
+  if (finish == Finish::paused || finish == Finish::repetition) finish = Finish::length;
+  if (finish == Finish::filtered) finish = Finish::refusal;
   const bool keeps_word = origin == Id::anthropic && !choice.native_finish.empty() &&
                           look_up(stop_reasons, choice.native_finish, Finish::unknown) == choice.finish;
   out.key("stop_reason").string(keeps_word ? choice.native_finish : name_in(stop_reasons, finish, "error"));
@@ -96,13 +94,10 @@ class MessageStreamWriter final : public StreamWriter {
     if (event.kind == Event::Kind::delta) {
       write_delta(event, origin, out);
     } else if (event.kind == Event::Kind::part_end && open_part_ == event.part) {
-      close_block(origin, out);
+      close_block(out);
     } else if (event.kind == Event::Kind::finish) {
-      close_block(origin, out);
-      SseObject delta(out, "message_delta");
-      write_stop_reason(delta.key("delta").begin_object(), seen_.choices.front(), origin);
-      write_usage(delta.end_object(), seen_.usage);
-      delta.finish();
+      close_block(out);
+      write_finish(origin, out);
     } else if (event.kind == Event::Kind::end) {
       SseObject(out, "message_stop").finish();
     }
@@ -110,6 +105,18 @@ class MessageStreamWriter final : public StreamWriter {
 
   void relay(const Frame& frame, std::string& out) override { relay_named(frame, out); }
   void end_relay(std::string& /*out*/) override {}
+
+  void take_over(const Reply& sent) override {
+    started_ = true;
+    if (sent.choices.empty() || sent.choices.front().parts.empty()) return;
+    const std::vector<Part>& parts = sent.choices.front().parts;
+    index_ = std::ssize(parts);
+    if (parts.back().ended) return;
+    open_part_ = static_cast<std::size_t>(--index_);
+    open_ = {.kind = parts.back().kind, .name = parts.back().name};
+  }
+
+  void salvage(json::Value frame) override { keep_object(frame["usage"], providers_usage_); }
   void keep_alive(std::string& out) override { SseObject(out, "ping").finish(); }
 
   bool fail(const ErrorReply& error, std::string& out) override {
@@ -131,12 +138,25 @@ class MessageStreamWriter final : public StreamWriter {
     start.finish();
   }
 
+  void write_finish(Id origin, std::string& out) const {
+    SseObject delta(out, "message_delta");
+    write_stop_reason(delta.key("delta").begin_object(), seen_.choices.front(), origin);
+    delta.end_object();
+    if (providers_usage_.empty()) {
+      write_usage(delta, seen_.usage);
+    } else {
+      delta.key("usage").raw(providers_usage_);
+    }
+    delta.finish();
+  }
+
   void write_delta(const Event& event, Id origin, std::string& out) {
     const PartKind kind = event.part_kind;
     if (open_part_ != event.part) {
       if (!opens_block(event, kind, origin)) return;
-      close_block(origin, out);
+      close_block(out);
       open_part_ = event.part;
+      open_origin_ = origin;
       open_ = {kind, kind == PartKind::opaque ? std::string(event.text) : "", std::string(event.id),
                std::string(event.name), std::string(event.signature)};
       SseObject start(out, "content_block_start");
@@ -163,11 +183,11 @@ class MessageStreamWriter final : public StreamWriter {
     delta.finish();
   }
 
-  void close_block(Id origin, std::string& out) {
+  void close_block(std::string& out) {
     if (!std::exchange(open_part_, std::nullopt)) return;
     if (open_.kind == PartKind::reasoning && open_.name != redacted_reasoning) {
-      write_piece("signature_delta", "signature", signature_for(Id::anthropic, signature_of(open_, origin)),
-                  out);
+      write_piece("signature_delta", "signature",
+                  signature_for(Id::anthropic, signature_of(open_, open_origin_)), out);
     }
     SseObject stop(out, "content_block_stop");
     stop.key("index").integer(index_++);
@@ -180,6 +200,8 @@ class MessageStreamWriter final : public StreamWriter {
   std::int64_t index_ = 0;  // of the open block, or else of the next
   std::optional<std::size_t> open_part_;
   Part open_;
+  Id open_origin_ = Id::anthropic;
+  std::string providers_usage_;
 };
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include "backstop/core/json_writer.hpp"
 #include "dialect/common/overflow_words.hpp"
 #include "dialect/common/words.hpp"
+#include "dialect/common/writing.hpp"
 
 namespace backstop::dialect {
 namespace {
@@ -11,7 +12,8 @@ bool is_overflow(const ErrorReply& error) { return error.code == name_of(Failure
 
 std::string message_for(Id caller, const ErrorReply& error) {
   if (!is_overflow(error)) return error.message;
-  return concat({overflow_words(caller, error.message), " (", error.message, ")"});
+  const std::string words = overflow_words(caller, error.message);
+  return concat({words, words.ends_with('.') ? " " : ". ", error.message});
 }
 
 // `own` is the error object of the provider whose error is being returned, if it has the caller's dialect.
@@ -75,7 +77,7 @@ std::string error_body(Id caller, const ErrorReply& error) {
     write_openai_members(out, caller, error, own);
   }
   if (!error.attempts.empty()) out.key("attempts").raw(error.attempts);
-  if (document.parse(error.members, deepest_error)) {
+  if (document.parse(error.members, deepest_output)) {
     for (const json::Value member : document.root()) out.key(member.key()).compact(member);
   }
   out.end_object().end_object();

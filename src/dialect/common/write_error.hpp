@@ -7,9 +7,6 @@
 // An error in the form of each dialect that callers speak.
 namespace backstop::dialect {
 
-// Deep enough for an error that holds part of an answer.
-inline constexpr std::size_t deepest_error = 1024;
-
 // The whole JSON body. `caller` is any dialect but Bedrock.
 std::string error_body(Id caller, const ErrorReply& error);
 

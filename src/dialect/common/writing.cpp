@@ -122,6 +122,27 @@ void write_strings(json::Writer& out, std::string_view key, std::span<const std:
   out.end_array();
 }
 
+DeclaredCall as_declared(std::string_view name, std::string_view arguments, const RequestView& request) {
+  DeclaredCall call{.name = std::string(name), .input = std::string(arguments_or_empty(arguments))};
+  const auto tool = std::ranges::find(request.tools, name, &ToolView::name);
+  if (tool == request.tools.end()) return call;
+  if (!tool->space.empty()) call.name = tool->own_name();
+  call.space = tool->space;
+  call.custom = tool->custom;
+  if (json::Document document; call.custom && document.parse(arguments)) {
+    if (const json::Value input = document.root()[custom_tool_parameter]; input.is_string()) {
+      call.input = input.str();
+    }
+  }
+  return call;
+}
+
+void keep_object(json::Value value, std::string& kept) {
+  if (!value.is_object()) return;
+  kept.clear();
+  json::Writer(kept).compact(value);
+}
+
 void relay_named(const Frame& frame, std::string& out) {
   json::Document document;
   const bool lacks_name = frame.name.empty() && document.parse(frame.data);

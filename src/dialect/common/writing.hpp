@@ -13,6 +13,9 @@ namespace backstop::dialect {
 
 inline constexpr std::string_view invented_call_prefix = "call_bs";
 
+// Deep enough for JSON that holds a model's answer.
+inline constexpr std::size_t deepest_output = 1024;
+
 // At most 40 letters, digits, underscores and hyphens: what every provider accepts.
 bool is_portable_call_id(std::string_view id);
 // `id` if it is portable, a hash of it if not, and a new one if it is empty.
@@ -54,6 +57,18 @@ inline constexpr std::string_view no_parameters = R"({"type":"object","propertie
 
 void write_cache_control(json::Writer& out, const CacheMark& mark);
 void write_strings(json::Writer& out, std::string_view key, std::span<const std::string_view> strings);
+
+// A call in the form in which the caller declared its tool.
+struct DeclaredCall {
+  std::string name;
+  std::string_view space;  // the tool's namespace, or empty
+  bool custom = false;
+  std::string input;  // the arguments, or a custom tool's text
+};
+DeclaredCall as_declared(std::string_view name, std::string_view arguments, const RequestView& request);
+
+// Sets `kept` to `value` on one line, if that is an object.
+void keep_object(json::Value value, std::string& kept);
 
 // Relays an event of a dialect whose events are named after their `type`. Some servers leave the name out, on
 // which Anthropic's SDKs skip the event.

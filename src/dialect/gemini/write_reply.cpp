@@ -131,6 +131,16 @@ class GeminiStreamWriter final : public StreamWriter {
     if (request_.stream_as_array) out += has_chunks_ ? "]" : "[]";
   }
 
+  void take_over(const Reply& sent) override {
+    seen_.id = sent.id;
+    seen_.model = sent.model;
+  }
+
+  void salvage(json::Value frame) override {
+    keep_object(frame["usageMetadata"], providers_usage_);
+    if (request_.choices == 1) keep_object(frame["candidates"].at(0)["groundingMetadata"], grounding_);
+  }
+
   // White space inside the chunk to come. Some SDK of Google's raises on anything between two events, be it
   // a comment or a blank line, and an empty chunk makes the chat helpers throw the turn away.
   void keep_alive(std::string& out) override {
@@ -203,9 +213,14 @@ class GeminiStreamWriter final : public StreamWriter {
           .end_array()
           .end_object();
       write_finish(chunk, choice, origin);
+      if (!grounding_.empty()) chunk.key("groundingMetadata").raw(grounding_);
       chunk.key("index").integer(static_cast<std::int64_t>(index)).end_object().end_array();
     }
-    write_usage(chunk, seen_.usage);
+    if (providers_usage_.empty()) {
+      write_usage(chunk, seen_.usage);
+    } else {
+      chunk.key("usageMetadata").raw(providers_usage_);
+    }
     write_identity(chunk, seen_, request_);
     chunk.end_object();
     close_chunk(out);
@@ -217,6 +232,8 @@ class GeminiStreamWriter final : public StreamWriter {
   bool in_chunk_ = false;
   std::string held_;  // parts, with commas between them
   std::size_t held_choice_ = 0;
+  std::string providers_usage_;
+  std::string grounding_;
 };
 
 }  // namespace

@@ -1,4 +1,5 @@
 #include <bitset>
+#include <map>
 
 #include "backstop/core/json_splice.hpp"
 #include "backstop/core/random.hpp"
@@ -38,6 +39,14 @@ std::string_view finish_reason_of(const Choice& choice, const RequestView& reque
   }
 }
 
+void write_string_or_null(json::Writer& out, std::string_view text) {
+  if (text.empty()) {
+    out.null();
+  } else {
+    out.string(text);
+  }
+}
+
 void write_head(json::Writer& out, std::string_view id, std::string_view object, std::string_view model) {
   out.key("id").string(id.empty() ? "chatcmpl-" + random_hex(24) : id).key("object").string(object);
   out.key("created").integer(unix_time()).key("model").string(model);
@@ -68,13 +77,15 @@ void write_function(json::Writer& out, const PartOrEvent& call) {
 
 // The members of a tool call.
 template <class PartOrEvent>
-void write_call(json::Writer& out, const PartOrEvent& call, Id origin) {
+void write_call(json::Writer& out, const PartOrEvent& call, Id origin, const RequestView& request) {
   const bool keeps_id = origin == Id::openai_chat && !call.id.empty();
-  out.key("id")
-      .string(keeps_id ? std::string(call.id) : portable_call_id(call.id))
-      .key("type")
-      .string("function");
-  write_function(out.key("function"), call);
+  out.key("id").string(keeps_id ? std::string(call.id) : portable_call_id(call.id));
+  if (const DeclaredCall declared = as_declared(call.name, call.text, request); declared.custom) {
+    out.key("type").string("custom").key("custom").begin_object();
+    out.key("name").string(declared.name).key("input").string(declared.input).end_object();
+  } else {
+    write_function(out.key("type").string("function").key("function"), call);
+  }
   write_call_signature(out, Id::openai_chat, origin, call.signature);
 }
 
@@ -83,21 +94,20 @@ void write_image(json::Writer& out, std::string_view type, std::string_view data
   out.key("url").string(url_of({.type = type, .data = data})).end_object().end_object();
 }
 
+struct Reasoning {
+  const Part* part;
+  Id origin;
+};
+
 // In OpenRouter's form, which agents that keep reasoning across turns already send back.
-void write_reasoning_details(json::Writer& out, const Choice& choice, Id origin) {
-  if (origin == Id::openai_chat) return;
+void write_reasoning_details(json::Writer& out, std::span<const Reasoning> all) {
   std::int64_t count = 0;
-  for (const Part& part : choice.parts) {
-    if (part.kind != PartKind::reasoning || (part.text.empty() && part.signature.empty())) continue;
+  for (const auto& [part, origin] : all) {
+    if (origin == Id::openai_chat || (part->text.empty() && part->signature.empty())) continue;
     if (count == 0) out.key("reasoning_details").begin_array();
-    out.begin_object()
-        .key("type")
-        .string("reasoning.text")
-        .key("index")
-        .integer(count++)
-        .key("text")
-        .string(part.text);
-    out.key("signature").string(wrap_signature(signature_of(part, origin))).end_object();
+    out.begin_object().key("type").string("reasoning.text").key("index").integer(count++);
+    out.key("text").string(part->text);
+    out.key("signature").string(wrap_signature(signature_of(*part, origin))).end_object();
   }
   if (count > 0) out.end_array();
 }
@@ -116,10 +126,18 @@ void write_reply_message(json::Writer& out, const Choice& choice, Id origin, con
   const auto first_call = std::ranges::find(choice.parts, PartKind::call, &Part::kind);
   const bool has_calls = first_call != choice.parts.end();
   out.begin_object().key("role").string("assistant").key("content");
-  text.empty() && (has_calls || !refusal.empty()) ? out.null() : out.string(text);
-  refusal.empty() ? out.key("refusal").null() : out.key("refusal").string(refusal);
+  if (has_calls || !refusal.empty()) {
+    write_string_or_null(out, text);
+  } else {
+    out.string(text);
+  }
+  write_string_or_null(out.key("refusal"), refusal);
   out.string_if("reasoning_content", joined(choice, PartKind::reasoning));
-  write_reasoning_details(out, choice, origin);
+  std::vector<Reasoning> reasoning;
+  for (const Part& part : choice.parts) {
+    if (part.kind == PartKind::reasoning) reasoning.push_back({&part, origin});
+  }
+  write_reasoning_details(out, reasoning);
   if (has_part(choice, PartKind::media)) {
     out.key("images").begin_array();
     for (const Part& part : choice.parts) {
@@ -133,7 +151,7 @@ void write_reply_message(json::Writer& out, const Choice& choice, Id origin, con
     out.key("tool_calls").begin_array();
     for (const Part& part : choice.parts) {
       if (part.kind != PartKind::call) continue;
-      write_call(out.begin_object(), part, origin);
+      write_call(out.begin_object(), part, origin, request);
       out.end_object();
     }
     out.end_array();
@@ -146,21 +164,15 @@ class ChatStreamWriter final : public StreamWriter {
   explicit ChatStreamWriter(const RequestView& request) : request_(request) {}
 
   void write(const Event& event, Id origin, std::string& out) override {
-    if (head_.empty()) start(event.kind == Event::Kind::start ? event : Event{});
+    if (head_.empty()) start(event.id, event.name);
     if (event.kind == Event::Kind::delta) {
       write_delta(event, origin, out);
     } else if (event.kind == Event::Kind::usage) {
       seen_.usage = event.usage;
     } else if (event.kind == Event::Kind::finish) {
-      write_finish(event, origin, out);
+      write_finish(event, out);
     } else if (event.kind == Event::Kind::end) {
-      if (request_.wants_usage) {
-        out += head_;
-        out += "],";
-        json::Writer tail(out);
-        write_usage(tail, seen_.usage);
-        out += "}\n\n";
-      }
+      if (request_.wants_usage) write_usage_chunk(out);
       out += done;
     }
   }
@@ -180,6 +192,23 @@ class ChatStreamWriter final : public StreamWriter {
     if (!std::exchange(relayed_done_, true)) out += done;
   }
 
+  void take_over(const Reply& sent) override {
+    start(sent.id, sent.model);
+    for (std::size_t choice = 0; choice < sent.choices.size(); ++choice) {
+      opened_[choice] = !sent.choices[choice].parts.empty();
+    }
+  }
+
+  void salvage(json::Value frame) override {
+    keep_object(frame["usage"], providers_usage_);
+    if (request_.choices != 1) return;
+    // OpenRouter's signatures, without which a model may refuse the next turn.
+    for (const json::Value detail : frame["choices"].at(0)["delta"]["reasoning_details"]) {
+      if (!providers_details_.empty()) providers_details_ += ',';
+      json::Writer(providers_details_).compact(detail);
+    }
+  }
+
   void keep_alive(std::string& out) override { out += ": keep-alive\n\n"; }
 
   bool fail(const ErrorReply& error, std::string& out) override {
@@ -190,10 +219,21 @@ class ChatStreamWriter final : public StreamWriter {
  private:
   static constexpr std::string_view done = "data: [DONE]\n\n";
 
-  void start(const Event& event) {
+  void start(std::string_view id, std::string_view model) {
     SseObject head(head_);
-    write_head(head, event.id, "chat.completion.chunk", first_known(event.name, request_.model));
+    write_head(head, id, "chat.completion.chunk", first_known(model, request_.model));
     head.key("choices").begin_array();
+  }
+
+  void write_usage_chunk(std::string& out) const {
+    out.append(head_).append("],");
+    json::Writer tail(out);
+    if (providers_usage_.empty()) {
+      write_usage(tail, seen_.usage);
+    } else {
+      tail.key("usage").raw(providers_usage_);
+    }
+    out += "}\n\n";
   }
 
   // `fill` writes the members of the delta.
@@ -205,13 +245,13 @@ class ChatStreamWriter final : public StreamWriter {
     if (!opened_[choice]) chunk.key("role").string("assistant");
     opened_[choice] = true;
     fill(chunk);
-    chunk.end_object().key("finish_reason");
-    finish_reason.empty() ? chunk.null() : chunk.string(finish_reason);
+    write_string_or_null(chunk.end_object().key("finish_reason"), finish_reason);
     out += "}]}\n\n";
   }
 
   void write_delta(const Event& event, Id origin, std::string& out) {
     const PartKind kind = event.part_kind;
+    if (kind == PartKind::reasoning) reasoning_origins_.try_emplace({event.choice, event.part}, origin);
     if (kind == PartKind::reasoning || kind == PartKind::refusal) seen_.apply(event);
     if (kind == PartKind::opaque && origin != Id::openai_chat) return;
     if (event.text.empty() && kind != PartKind::call) return;
@@ -238,7 +278,7 @@ class ChatStreamWriter final : public StreamWriter {
       return;
     }
     delta.key("tool_calls").begin_array().begin_object().key("index").integer(next_call(event.choice));
-    write_call(delta, event, origin);
+    write_call(delta, event, origin, request_);
     delta.end_object().end_array();
   }
 
@@ -257,12 +297,21 @@ class ChatStreamWriter final : public StreamWriter {
     return calls_[choice]++;
   }
 
-  void write_finish(const Event& event, Id origin, std::string& out) {
+  void write_finish(const Event& event, std::string& out) {
     seen_.apply(event);
     const Choice& choice = seen_.choices[event.choice];
+    std::vector<Reasoning> reasoning;
+    for (const auto& [place, origin] : reasoning_origins_) {
+      if (place.first == event.choice) reasoning.push_back({&choice.parts[place.second], origin});
+    }
     // All at once, since the SDKs' helpers keep only the last value of a field that they do not know.
-    write_chunk(event.choice, finish_reason_of(choice, request_), out,
-                [&](json::Writer& delta) { write_reasoning_details(delta, choice, origin); });
+    write_chunk(event.choice, finish_reason_of(choice, request_), out, [&](json::Writer& delta) {
+      if (providers_details_.empty()) {
+        write_reasoning_details(delta, reasoning);
+      } else {
+        delta.key("reasoning_details").begin_array().raw(providers_details_).end_array();
+      }
+    });
   }
 
   // Some servers end a turn of calls with "stop", on which an agent would not run them.
@@ -282,6 +331,9 @@ class ChatStreamWriter final : public StreamWriter {
   const RequestView& request_;
   std::string head_;  // of every chunk, up to its first choice
   Reply seen_;        // reasoning, refusals and usage, which the last chunks need
+  std::map<std::pair<std::size_t, std::size_t>, Id> reasoning_origins_;  // by choice and part
+  std::string providers_usage_;
+  std::string providers_details_;  // with commas between them
   std::vector<std::int64_t> calls_;
   std::bitset<most_choices> opened_;
   std::bitset<most_choices> relayed_calls_;

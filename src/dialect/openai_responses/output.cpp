@@ -42,12 +42,21 @@ std::string_view status_of(const ResponseObject& response) {
 
 }  // namespace
 
-OutputItem::OutputItem(Part from, Id from_dialect) : part(std::move(from)), origin(from_dialect) {
+OutputItem::OutputItem(Part from, Id from_dialect, const RequestView& request)
+    : part(std::move(from)), origin(from_dialect) {
   static constexpr Named<PartKind> prefixes[] = {
       {"fc", PartKind::call}, {"rs", PartKind::reasoning}, {"ig", PartKind::media}};
+  if (part.commentary) part.kind = PartKind::text;
   const bool is_call = part.kind == PartKind::call;
   if (origin == Id::openai_responses) id = is_call ? std::exchange(part.signature, {}) : part.id;
-  if (id.empty()) id = invented_id(name_in(prefixes, part.kind, "msg"));
+  if (is_call) {
+    DeclaredCall call = as_declared(part.name, part.text, request);
+    part.name = std::move(call.name);
+    part.text = std::move(call.input);
+    space = call.space;
+    custom = call.custom;
+  }
+  if (id.empty()) id = invented_id(custom ? "ctc" : name_in(prefixes, part.kind, "msg"));
   if (is_call && (origin != Id::openai_responses || part.id.empty())) part.id = portable_call_id(part.id);
 }
 
@@ -86,14 +95,17 @@ void OutputItem::write(json::Writer& out, bool whole) const {
     return;
   }
   if (part.kind == PartKind::call) {
-    out.string("function_call").key("call_id").string(part.id).key("name").string(part.name);
-    out.key("arguments").string(whole ? arguments_or_empty(part.text) : "");
+    out.string(custom ? "custom_tool_call" : "function_call").key("call_id").string(part.id);
+    out.key("name").string(part.name).string_if("namespace", space);
+    out.key(custom ? "input" : "arguments").string(whole ? part.text : std::string_view());
     if (origin != Id::openai_responses)
       write_call_signature(out, Id::openai_responses, origin, part.signature);
   } else if (part.kind == PartKind::media) {
     out.string("image_generation_call").key("result").string(whole ? part.text : std::string_view());
   } else {
-    out.string("message").key("role").string("assistant").key("content").begin_array();
+    out.string("message").string_if("phase", part.commentary ? "commentary" : "");
+    out.key("role").string("assistant").key("content").begin_array();
+    if (!earlier_content.empty()) out.raw(earlier_content);
     if (whole) write_content(out, whole);
     out.end_array();
   }
@@ -148,10 +160,12 @@ void write_response(json::Writer& out, const ResponseObject& response, const Req
     out.null();
   }
   out.key("output").begin_array().raw(response.output).end_array().key("usage");
-  if (choice != nullptr) {
+  if (choice == nullptr) {
+    out.null();
+  } else if (response.providers_usage.empty()) {
     write_usage(out, response.usage);
   } else {
-    out.null();
+    out.raw(response.providers_usage);
   }
   for (const auto& [key, otherwise] : echoed) {
     if (const json::Value value = request.body[key]) {
@@ -170,7 +184,7 @@ std::string Dialect::write_reply(const Reply& reply, const RequestView& request)
   json::Writer items(output);
   for (const Part& part : choice.parts) {
     if (!makes_item(part, part.kind, reply.origin)) continue;
-    OutputItem item(part, reply.origin);
+    OutputItem item(part, reply.origin, request);
     item.cut_off = !is_complete(choice) && &part == &choice.parts.back();
     if (request.refers_to_items && item.needs_stowing())
       item.id = stowing_id(item.id, concat({"[", item.text(), "]"}));

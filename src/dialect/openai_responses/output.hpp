@@ -12,7 +12,7 @@ namespace backstop::dialect::openai_responses {
 
 // A part as an output item.
 struct OutputItem {
-  OutputItem(Part from, Id from_dialect);
+  OutputItem(Part from, Id from_dialect, const RequestView& request);
 
   // Whole, or empty as a stream announces it.
   void write(json::Writer& out, bool whole) const;
@@ -26,6 +26,9 @@ struct OutputItem {
   Id origin;
   std::string id;
   bool cut_off = false;
+  std::string_view space;       // of the tool that a call is for
+  bool custom = false;          // the call's text is a custom tool's input, not arguments
+  std::string earlier_content;  // of a relayed message: the pieces before this part, with commas between them
 };
 
 // Whether a part, or its first delta, makes an item. OpenAI's own all do, so that their numbers stay.
@@ -48,6 +51,7 @@ struct ResponseObject {
   std::string_view output;
   const Choice* choice = nullptr;
   Usage usage;
+  std::string_view providers_usage;  // as JSON, in place of `usage`
   json::Value error;
 };
 void write_response(json::Writer& out, const ResponseObject& response, const RequestView& request);

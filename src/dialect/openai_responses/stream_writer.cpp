@@ -3,6 +3,7 @@
 #include "dialect/common/writing.hpp"
 #include "dialect/openai_responses/dialect.hpp"
 #include "dialect/openai_responses/output.hpp"
+#include "dialect/openai_responses/relayed_events.hpp"
 #include "dialect/openai_responses/stowed_items.hpp"
 
 namespace backstop::dialect::openai_responses {
@@ -16,11 +17,12 @@ struct TextEvents {
   std::string_view text_key;
 };
 
-const TextEvents* text_events_of(PartKind kind) {
+const TextEvents* text_events_of(PartKind kind, bool custom = false) {
   static constexpr TextEvents text{"response.content_part", "response.output_text", "content_index", "text"};
   static constexpr TextEvents refusal{"response.content_part", "response.refusal", "content_index",
                                       "refusal"};
   static constexpr TextEvents call{"", "response.function_call_arguments", "", "arguments"};
+  static constexpr TextEvents custom_call{"", "response.custom_tool_call_input", "", "input"};
   static constexpr TextEvents reasoning{"response.reasoning_summary_part", "response.reasoning_summary_text",
                                         "summary_index", "text"};
   switch (kind) {
@@ -29,7 +31,7 @@ const TextEvents* text_events_of(PartKind kind) {
     case PartKind::refusal:
       return &refusal;
     case PartKind::call:
-      return &call;
+      return custom ? &custom_call : &call;
     case PartKind::reasoning:
       return &reasoning;
     default:
@@ -37,10 +39,15 @@ const TextEvents* text_events_of(PartKind kind) {
   }
 }
 
-std::string response_id_in(const Frame& first) {
-  json::Document document;
-  static_cast<void>(document.parse(first.data));
-  return response_id(document.root()["response"]["id"].str(), Id::openai_responses);
+// Text is added to it as it is written; any other part comes whole.
+Part part_begun_by(const Event& event) {
+  const bool is_whole = event.part_kind == PartKind::call || text_events_of(event.part_kind) == nullptr;
+  return {.kind = event.part_kind,
+          .text = std::string(is_whole ? event.text : ""),
+          .id = std::string(event.id),
+          .name = std::string(event.name),
+          .signature = std::string(event.signature),
+          .commentary = event.commentary};
 }
 
 // One item is open at a time. A delta that returns to an earlier part opens a new item.
@@ -72,25 +79,54 @@ class ResponseStreamWriter final : public StreamWriter {
 
   void relay(const Frame& frame, std::string& out) override {
     ++sequence_;
-    if (id_.empty()) id_ = response_id_in(frame);
+    relayed_.note(frame);
     relay_named(frame, out);
   }
 
   void end_relay(std::string& /*out*/) override {}
+
+  void take_over(const Reply& sent) override {
+    started_ = true;
+    seen_.model = sent.model;
+    const RelayedEvents::Position position = adopt_relayed();
+    if (!position.open_kind) return;
+    // The parts of the open item are the last that were sent.
+    const std::span<const Part> parts = sent.choices.at(0).parts;
+    std::size_t first = parts.size();
+    while (first > 0 && !parts[first - 1].ended && parts[first - 1].id == position.open_id) --first;
+    Part last{.kind = *position.open_kind, .id = position.open_id};
+    if (first < parts.size()) {
+      last = parts.back();
+      open_part_ = parts.size() - 1;
+    }
+    open_.emplace(std::move(last), Id::openai_responses, request_);
+    json::Writer earlier(open_->earlier_content);
+    for (; first + 1 < parts.size(); ++first) {
+      OutputItem(parts[first], Id::openai_responses, request_).write_content(earlier, true);
+    }
+    events_ = text_events_of(open_->part.kind);
+    announced_ = position.piece_is_open || (position.pieces == 0 && !open_->part.text.empty());
+    piece_index_ = position.pieces - (position.piece_is_open ? 1 : 0);
+  }
+
+  void salvage(json::Value frame) override {
+    if (ends_stream(frame["type"].str())) keep_object(frame["response"]["usage"], providers_usage_);
+  }
+
   void keep_alive(std::string& out) override { out += ": keep-alive\n\n"; }
 
   // OpenAI documents the fields of `error` flat and sends them nested; its older SDKs raise only on the
   // nested form. Codex reads only `response.failed`.
   bool fail(const ErrorReply& error, std::string& out) override {
     json::Document document;
-    static_cast<void>(document.parse(error_body(Id::openai_responses, error), deepest_error));
+    static_cast<void>(document.parse(error_body(Id::openai_responses, error), deepest_output));
     const json::Value nested = document.root()["error"];
     SseObject event = begin("error", out);
     for (const std::string_view key : {"code", "message", "param"}) event.key(key).value(nested[key]);
     event.key("error").value(nested);
     event.finish();
 
-    if (id_.empty()) id_ = invented_id("resp");
+    if (!started_) adopt_relayed();
     SseObject failed = begin("response.failed", out);
     write_response(failed.key("response"),
                    {.id = id_, .model = seen_.model, .created = created_, .output = output_, .error = nested},
@@ -100,6 +136,15 @@ class ResponseStreamWriter final : public StreamWriter {
   }
 
  private:
+  RelayedEvents::Position adopt_relayed() {
+    RelayedEvents::Position position = relayed_.position();
+    id_ = response_id(position.response_id, Id::openai_responses);
+    created_ = position.created.value_or(created_);
+    output_ = std::move(position.done_items);
+    index_ = position.next_index;
+    return position;
+  }
+
   SseObject begin(std::string_view type, std::string& out) {
     SseObject event(out, type);
     event.key("sequence_number").integer(sequence_++);
@@ -108,7 +153,14 @@ class ResponseStreamWriter final : public StreamWriter {
 
   void write_state(std::string_view type, const Choice* choice, std::string& out) {
     SseObject event = begin(type, out);
-    write_response(event.key("response"), {id_, seen_.model, created_, output_, choice, seen_.usage},
+    write_response(event.key("response"),
+                   {.id = id_,
+                    .model = seen_.model,
+                    .created = created_,
+                    .output = output_,
+                    .choice = choice,
+                    .usage = seen_.usage,
+                    .providers_usage = providers_usage_},
                    request_);
     event.finish();
   }
@@ -122,7 +174,7 @@ class ResponseStreamWriter final : public StreamWriter {
   SseObject begin_text_event(std::string_view type, std::string_view step, std::string& out) {
     SseObject event = begin(concat({type, step}), out);
     event.key("item_id").string(open_->id).key("output_index").integer(index_);
-    if (!events_->index_key.empty()) event.key(events_->index_key).integer(0);
+    if (!events_->index_key.empty()) event.key(events_->index_key).integer(piece_index_);
     return event;
   }
 
@@ -138,13 +190,15 @@ class ResponseStreamWriter final : public StreamWriter {
     SseObject event = begin_text_event(events_->text, step, out);
     event.key(key).string(text);
     if (open_->part.kind == PartKind::text) event.key("logprobs").raw("[]");
-    if (open_->part.kind == PartKind::call && step == ".done") event.key("name").string(open_->part.name);
+    const bool is_function = open_->part.kind == PartKind::call && !open_->custom;
+    if (is_function && step == ".done") event.key("name").string(open_->part.name);
     event.finish();
   }
 
   void open_item(OutputItem item, std::string& out) {
     open_ = std::move(item);
-    events_ = text_events_of(open_->part.kind);
+    events_ = text_events_of(open_->part.kind, open_->custom);
+    piece_index_ = 0;
     announced_ = false;
     write_item("response.output_item.added", false, out);
     // A reasoning item may stay without a summary.
@@ -156,19 +210,20 @@ class ResponseStreamWriter final : public StreamWriter {
   }
 
   void write_delta(const Event& event, Id origin, std::string& out) {
-    const PartKind kind = event.part_kind;
+    const PartKind kind = event.commentary ? PartKind::text : event.part_kind;
+    // A relayed stream can stop between the announcement of an item and its first text.
+    if (open_ && !open_part_ && open_->part.kind == kind) open_part_ = event.part;
     if (!open_ || open_part_ != event.part) {
       if (!makes_item(event, kind, origin)) return;
       close_item(out);
       // Ahead of the calls, which their results must follow.
       if (kind == PartKind::call) write_stowed(out);
       open_part_ = event.part;
-      Part part{kind, text_events_of(kind) == nullptr ? std::string(event.text) : "", std::string(event.id),
-                std::string(event.name), std::string(event.signature)};
-      open_item({std::move(part), origin}, out);
+      open_item({part_begun_by(event), origin, request_}, out);
+      if (kind == PartKind::call) write_text_event(".delta", "delta", open_->part.text, out);
     }
     if (kind == PartKind::reasoning && !event.signature.empty()) open_->part.signature = event.signature;
-    if (events_ == nullptr || event.text.empty()) return;
+    if (events_ == nullptr || kind == PartKind::call || event.text.empty()) return;
     announce_part(out);
     open_->part.text += event.text;
     write_text_event(".delta", "delta", event.text, out);
@@ -176,10 +231,6 @@ class ResponseStreamWriter final : public StreamWriter {
 
   void close_item(std::string& out) {
     if (!open_) return;
-    if (open_->part.kind == PartKind::call && open_->part.text.empty()) {
-      open_->part.text = "{}";
-      write_text_event(".delta", "delta", open_->part.text, out);
-    }
     if (announced_) {
       write_text_event(".done", events_->text_key, open_->part.text, out);
       write_part_event(true, out);
@@ -195,14 +246,16 @@ class ResponseStreamWriter final : public StreamWriter {
 
   void write_stowed(std::string& out) {
     if (stowed_.empty()) return;
-    OutputItem carrier({.kind = PartKind::reasoning}, Id::openai_responses);
+    OutputItem carrier({.kind = PartKind::reasoning}, Id::openai_responses, request_);
     carrier.id = stowing_id(carrier.id, concat({"[", std::exchange(stowed_, {}), "]"}));
     open_item(std::move(carrier), out);
     close_item(out);
   }
 
   const RequestView& request_;
-  const std::int64_t created_ = unix_time();
+  RelayedEvents relayed_;
+  std::string providers_usage_;
+  std::int64_t created_ = unix_time();
   bool started_ = false;
   std::string id_;
   Reply seen_;  // all but the content, and refusals
@@ -211,7 +264,8 @@ class ResponseStreamWriter final : public StreamWriter {
   std::string stowed_;  // those of them that the caller will refer to
   std::int64_t index_ = 0;
   std::optional<OutputItem> open_;
-  std::size_t open_part_ = 0;
+  std::optional<std::size_t> open_part_;
+  std::int64_t piece_index_ = 0;  // of the open item's content part
   const TextEvents* events_ = nullptr;
   bool announced_ = false;  // the open item's content part
 };

@@ -8,8 +8,8 @@
 
 namespace backstop::gateway {
 
-// The one stream that a caller gets, whichever attempts it comes from. Events gather in its buffer; sending
-// them is for whoever holds the connection.
+// The one stream that a caller gets, whichever attempts it comes from, and the record of what it holds.
+// Events gather in its buffer; sending them is for whoever holds the connection.
 class CallerStream {
  public:
   // `request` outlives the stream, and need not have been read yet.
@@ -22,11 +22,44 @@ class CallerStream {
   }
   std::string& buffer() { return buffer_; }
 
+  // Whether all that has gone out is plain text or reasoning, which another attempt could carry on.
+  bool can_resume() const;
+  // What to add to that attempt's prompt. Nothing if only reasoning has gone out, so that it starts afresh.
+  std::optional<dialect::Changes::Repair> resume_turns() const;
+
+  // The rest is for the attempt that holds the stream.
+
+  void begin(const dialect::Reply& reply, bool relayed);  // only the first call counts
+  void relay(const Frame& frame) { writer().relay(frame, buffer_); }
+  // Of a delta or the end of a part, which went out in a relayed frame.
+  void record(const dialect::Event& event) { sent_.apply(event); }
+  // Once an event has been written, no more frames can be relayed.
+  void write(const dialect::Event& event, dialect::Id origin);
+
+  std::size_t part_count(std::size_t choice) const;
+  const dialect::Part& part(std::size_t choice, std::size_t number) const {
+    return sent_.choices[choice].parts[number];
+  }
+  std::string text() const;  // of the first choice
+  // Keeps only `tail` of a very long part, after which the stream cannot be resumed.
+  void forget(std::size_t choice, std::size_t number, std::string_view tail);
+  // Whether the last events repeat all the text, which therefore cannot be forgotten.
+  bool restates_text() const { return request_.dialect == dialect::Id::openai_responses; }
+
+  // The model had finished its text, all of which has gone out, and begun a call.
+  void note_call_follows() { call_follows_ = true; }
+  bool call_follows() const { return call_follows_; }
+
  private:
   const dialect::CallerDialect& dialect_;
   const dialect::RequestView& request_;
   std::unique_ptr<dialect::StreamWriter> writer_;
   std::string buffer_;
+  dialect::Reply sent_;  // its parts, numbered as the caller got them
+  bool begun_ = false;
+  bool relaying_ = false;
+  bool forgot_text_ = false;
+  bool call_follows_ = false;
 };
 
 // Whom an attempt must ask before it writes anything for the caller.

@@ -1,29 +1,33 @@
 #include "gateway/delivery/delivery.hpp"
 
+#include "backstop/dialect/providers_fields.hpp"
+
 namespace backstop::gateway {
 
 Delivery::Delivery(Options options, const dialect::CallerDialect& dialect,
                    const inspect::Expectation& expectation, StreamGate& gate)
     : options_(options), dialect_(dialect), expectation_(expectation) {
-  const dialect::RequestView& request = *expectation.request;
-  if (!request.stream) return;
-  relay_.emplace(Relay::Options{.native = options.native,
-                                .live = options.live,
-                                .plain_text = request.format == dialect::Format::text,
-                                .nonce = expectation.nonce},
-                 gate);
+  if (expectation.request->stream) relay_.emplace(options, expectation, gate);
+}
+
+void Delivery::note_continuation() {
+  continued_ = true;
+  if (relay_) relay_->stop_relaying();
 }
 
 bool Delivery::can_make(const std::vector<inspect::Amendment>& amendments,
-                        const dialect::Reply& reply) const {
-  return !relay_ || relay_->can_make(amendments, reply);
+                        const dialect::Reply& /*reply*/) const {
+  return !relay_ || relay_->can_make(amendments);
 }
 
 std::string_view Delivery::body(inspect::ReplyReader& reader,
                                 const std::vector<inspect::Amendment>& amendments) {
-  if (!options_.native || continued_) {
+  if (!options_.native || continued_ || reader.reply().rewritten) {
     inspect::amend(reader.reply(), amendments);
     body_ = dialect_.write_reply(reader.reply(), *expectation_.request);
+    if (!options_.native || continued_) return body_;
+    body_ = dialect::with_providers_fields(body_, reader.body());
+    inspect::remove_nonce(body_, expectation_.nonce);
     return body_;
   }
   if (amendments.empty() && expectation_.nonce.empty()) return reader.body();
@@ -38,19 +42,12 @@ std::string_view Delivery::body(inspect::ReplyReader& reader,
 
 void Delivery::finish_stream(CallerStream& stream, inspect::ReplyReader& reader,
                              const std::vector<inspect::Amendment>& amendments) {
-  relay_->write_to(stream);
-  if (options_.native && reader.streaming() && !continued_) {
-    relay_->relay_rest(amendments);
-  } else {
-    inspect::amend(reader.reply(), amendments);
-    relay_->write_rest(reader.reply());
-  }
+  relay_->finish(stream, reader.reply(), amendments);
 }
 
 void Delivery::finish_stream_with_calls(CallerStream& stream, const dialect::Reply& own,
                                         const dialect::Reply& repaired) {
-  relay_->write_to(stream);
-  relay_->write_calls_instead(own, repaired);
+  relay_->finish_with_calls(stream, own, repaired);
 }
 
 }  // namespace backstop::gateway

@@ -7,12 +7,7 @@ namespace backstop::gateway {
 // Turns one attempt's reply into what the caller gets: amended, and in the caller's dialect.
 class Delivery {
  public:
-  struct Options {
-    bool native = false;  // the provider speaks the caller's dialect
-    bool live = false;    // output may go out before it has passed inspection
-    // The stream that this attempt is to carry on, after the text that an earlier one sent.
-    const CallerStream* resumes = nullptr;
-  };
+  using Options = Relay::Options;
   // All of the arguments but `options` outlive the delivery.
   Delivery(Options options, const dialect::CallerDialect& dialect, const inspect::Expectation& expectation,
            StreamGate& gate);
@@ -21,7 +16,12 @@ class Delivery {
   std::size_t held_bytes() const { return relay_ ? relay_->held_bytes() : 0; }
   void discard() { relay_.reset(); }
   // The reply goes on in another response, so the provider's own bytes do not tell the whole of it.
-  void note_continuation() { continued_ = true; }
+  void note_continuation();
+
+  // For an attempt that resumes a stream. Whether it is already plain that its text does not fit on:
+  bool seam_refused() const { return relay_ && relay_->seam_refused(); }
+  // Whether the reply, which has ended, carries the stream on.
+  bool check_seam(const dialect::Reply& reply) { return !relay_ || relay_->check_seam(reply); }
 
   // Whether the amendments leave alone what the caller already has.
   bool can_make(const std::vector<inspect::Amendment>& amendments, const dialect::Reply& reply) const;

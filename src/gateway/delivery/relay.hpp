@@ -2,68 +2,65 @@
 
 #include "backstop/inspect/reply_reader.hpp"
 #include "backstop/inspect/rewriter.hpp"
-#include "gateway/delivery/caller_stream.hpp"
+#include "gateway/delivery/hold_rules.hpp"
+#include "gateway/delivery/part_sender.hpp"
+#include "gateway/delivery/resumption.hpp"
 
 namespace backstop::gateway {
 
-// Decides which frames of one attempt a streaming caller gets at once and which wait for inspection, and
-// writes both to the caller's stream once it has been granted that.
+// Gives a streaming caller one attempt's reply: as it comes where that is safe, and the rest after
+// inspection. The caller gets the provider's own frames for as long as they are right, and events that
+// Backstop writes otherwise.
 class Relay final : public inspect::FrameSink {
  public:
   struct Options {
-    bool native = false;  // the provider's own frames are relayed
-    bool live = false;
-    bool plain_text = false;  // the text will not be needed whole
-    std::string_view nonce;
+    bool native = false;  // the provider speaks the caller's dialect
+    bool live = false;    // output may go out before it has passed inspection
+    // The stream that this attempt is to carry on, after the text that an earlier one sent.
+    const CallerStream* resumes = nullptr;
+    bool hides_usage = false;  // Backstop asked the stream for its usage, and the caller did not
   };
-  Relay(Options options, StreamGate& gate) : options_(options), gate_(gate) {}
+  Relay(Options options, const inspect::Expectation& expectation, StreamGate& gate);
 
   void on_frame(const Frame& frame, std::span<const dialect::Event> events, dialect::Reply& reply) override;
-  void write_to(CallerStream& stream) { stream_ = &stream; }
   std::size_t held_bytes() const { return held_bytes_; }
+  void stop_relaying() { relays_frames_ = false; }
+
+  bool seam_refused() const { return resumption_ && resumption_->refused(); }
+  bool check_seam(const dialect::Reply& reply) { return !resumption_ || resumption_->conclude(reply); }
 
   // Whether the amendments leave alone what the caller already has.
-  bool can_make(const std::vector<inspect::Amendment>& amendments, const dialect::Reply& reply) const;
+  bool can_make(const std::vector<inspect::Amendment>& amendments) const;
 
   // Each writes the rest of the stream, to its end.
-  void relay_rest(const std::vector<inspect::Amendment>& amendments);
-  void write_rest(const dialect::Reply& reply);
-  void write_calls_instead(const dialect::Reply& sent_reply, const dialect::Reply& repaired);
+  void finish(CallerStream& stream, dialect::Reply& reply, const std::vector<inspect::Amendment>& amendments);
+  void finish_with_calls(CallerStream& stream, const dialect::Reply& own, const dialect::Reply& repaired);
 
  private:
-  struct Sent {
-    std::size_t size = 0;
-    bool signature = false;
-    bool ended = false;
-  };
-  struct Held {
+  struct HeldFrame {
     std::string name;
     std::string data;
     std::vector<inspect::Site> sites;
   };
 
-  bool must_wait(std::span<const dialect::Event> events, const dialect::Reply& reply);
-  bool may_be_nonce(const dialect::Event& event, const dialect::Reply& reply);
+  bool is_unwanted_usage(std::span<const dialect::Event> events, const dialect::Reply& reply) const;
+  void hold(const Frame& frame, std::span<const dialect::Event> events, const dialect::Reply& reply);
+  void enter(CallerStream& stream, const dialect::Reply& reply);
   void relay(const Frame& frame);
   void relay_held(inspect::Rewriter* rewriter);
-  void note_sent(const dialect::Reply& reply, std::size_t choice, std::size_t part);
-  void forget_sent_text(dialect::Reply& reply, std::size_t choice, std::size_t part);
-  const Sent* sent(std::size_t choice, std::size_t part) const;
-
-  void write(const dialect::Event& event, const dialect::Reply& reply, std::string& out);
-  void write_start(const dialect::Reply& reply, std::string& out);
-  void write_unsent(const dialect::Reply& reply);
-  void write_ending(const dialect::Reply& reply);
+  void salvage_held();
 
   Options options_;
+  const inspect::Expectation& expectation_;
   StreamGate& gate_;
-  CallerStream* stream_ = nullptr;  // null until it is granted
-  bool started_ = false;            // the writer has had its `start`
-  bool behind_ = false;             // some frame is waiting
-  bool in_tail_ = false;            // all further frames wait
-  std::vector<Held> held_;
+  bool relays_frames_;
+  HoldRules rules_;
+  PartSender parts_;
+  std::optional<Resumption> resumption_;
+  bool has_frames_ = false;
+  bool behind_ = true;  // something is waiting, or nothing has gone out
+  std::vector<HeldFrame> held_;
   std::size_t held_bytes_ = 0;
-  std::vector<std::vector<Sent>> sent_;  // by choice and part
 };
 
 }  // namespace backstop::gateway

@@ -20,6 +20,16 @@ const reply = (parts, finishReason) => ({
   modelVersion: "mock",
 });
 
+/** LangChain gives each result a turn of its own. */
+function withUserTurnsJoined(contents) {
+  const turns = [];
+  for (const { role, parts } of contents) {
+    if (role === "user" && turns.at(-1)?.role === role) turns.at(-1).parts.push(...parts);
+    else turns.push({ role, parts: [...parts] });
+  }
+  return turns;
+}
+
 export const gemini = {
   read({ body, url }) {
     only(body, "contents systemInstruction tools toolConfig generationConfig safetySettings");
@@ -32,7 +42,7 @@ export const gemini = {
     let waiting = [];
     let signed = 0;
     const results = [];
-    for (const { role, parts } of body.contents) {
+    for (const { role, parts } of withUserTurnsJoined(body.contents)) {
       assert.ok(["user", "model"].includes(role) && parts.length > 0, "a turn needs a role and parts");
       const answers = parts.filter((part) => part.functionResponse).map((part) => part.functionResponse);
       const calls = parts.filter((part) => part.functionCall);

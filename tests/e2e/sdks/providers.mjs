@@ -1,8 +1,8 @@
 // One mock that speaks all five provider APIs, and refuses what the real ones refuse.
 //
 // `script(seen)` gets `{ api, stream, results, ... }`, and gives the answer: `{ thinking, text, calls }`, where a call
-// is `{ name, args }`. With `status` it is an error instead. `fault` ("cut" or "error") breaks a stream after its
-// first text, and `after` is a promise to wait for first.
+// is `{ name, args }`. With `status` it is an error instead. `fault` ("cut", "reset", "error", "junk" or
+// "stall") breaks a stream after `faultAt` events, or else after its first text. `after` is a promise to wait for first.
 import assert from "node:assert/strict";
 import { sendJson, sse, startMock } from "../support/index.mjs";
 import { anthropic, bedrock } from "./claude-apis.mjs";
@@ -44,13 +44,15 @@ export function configFor(url) {
   };
 }
 
-export async function startProviders() {
+/** The API named `unchecked` takes any request. */
+export async function startProviders({ unchecked } = {}) {
   const providers = await startMock(async (request, response) => {
     const name = request.url.split("/")[1];
     const api = apis[name];
     let seen;
     try {
-      seen = { api: name, text: request.text, ...api.read(request) };
+      const stream = request.body.stream ?? request.url.includes(":stream");
+      seen = { api: name, text: request.text, ...(name === unchecked ? { stream } : api.read(request)) };
     } catch (error) {
       providers.refused.push(`${name}: ${error.message} in ${request.text}`);
       return sendJson(response, { error: { message: "The request is not valid." } }, 400);
@@ -65,9 +67,13 @@ export async function startProviders() {
     response.writeHead(200, { "content-type": api.contentType ?? "text/event-stream" });
     const frame = api.frame ?? ((event) => sse(event, event.type));
     const frames = api.events(answer).map(frame);
-    if (answer.fault) frames.length = frames.findIndex((bytes) => bytes.includes(pieces(answer.text)[0])) + 1;
+    const afterFirstText = () => frames.findIndex((bytes) => bytes.includes(pieces(answer.text)[0])) + 1;
+    if (answer.fault) frames.length = answer.faultAt ?? afterFirstText();
     for (const bytes of frames) response.write(bytes);
-    response.end(answer.fault === "error" ? frame(api.error) : undefined);
+    if (answer.fault === "error") response.write(frame(api.error));
+    if (answer.fault === "junk") response.write('data: {"an event that is not JSON\n\n');
+    if (answer.fault === "reset") response.write("", () => response.destroy());
+    else if (answer.fault !== "stall") response.end();
   });
   providers.refused = [];
   providers.seen = [];

@@ -7,7 +7,7 @@ export const eventsOf = (body) =>
     .filter((data) => data.startsWith("{"))
     .map((data) => JSON.parse(data));
 
-function* eventStreamPayloads(bytes) {
+export function* eventStreamPayloads(bytes) {
   for (let at = 0; at < bytes.length; at += bytes.readUInt32BE(at)) {
     yield JSON.parse(bytes.subarray(at + 12 + bytes.readUInt32BE(at + 4), at + bytes.readUInt32BE(at) - 4));
   }
