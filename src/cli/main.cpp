@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <filesystem>
 
+#include "backstop/cli/check_live.hpp"
 #include "backstop/cli/clean_schema.hpp"
 #include "backstop/cli/demo.hpp"
 #include "backstop/cli/serve.hpp"
@@ -32,8 +33,14 @@ int main(int argc, char** argv) {
   const CLI::App* serving = configured(app.add_subcommand("serve", "Run the proxy"));
   const CLI::App* showing = listening(
       app.add_subcommand("demo", "Run the proxy in front of a faulty provider, and show each cure"));
-  const CLI::App* checking =
+  CLI::App* checking =
       configured(app.add_subcommand("check", "Validate a config and print each route's chain"));
+  CLI::Option* live =
+      checking->add_flag("--live", "Make one small, paid call to each target, and print what works");
+  std::vector<std::string> models;
+  checking->add_option("--model", models, "A model for the * of a chain, or another provider/model to call")
+      ->type_name("NAME")
+      ->needs(live);
 
   std::string profile;
   std::string schema_file;
@@ -60,6 +67,7 @@ int main(int argc, char** argv) {
   if (source.file_name.empty() && std::filesystem::exists("backstop.yaml", ignored))
     source.file_name = "backstop.yaml";
   if (serving->parsed()) return serve(source, {});
+  if (live->count() > 0) return check_live(source, models);
   return checking->parsed() ? check(source) : health(source);
 }
 

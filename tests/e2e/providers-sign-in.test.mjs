@@ -1,10 +1,9 @@
 // Tokens and signatures. Every token endpoint and the metadata server are mocks of the test's own.
 import assert from "node:assert/strict";
-import { createHash, createHmac, generateKeyPairSync, verify } from "node:crypto";
+import { generateKeyPairSync, verify } from "node:crypto";
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { SignatureV4 } from "@smithy/signature-v4";
 import { chatBody, chatPath, echo, say } from "./support/echo.mjs";
 import {
   geminiReply,
@@ -16,6 +15,7 @@ import {
   waitFor,
 } from "./support/index.mjs";
 import { scratchFolder } from "./support/scratch.mjs";
+import { assertSigned, converseReply } from "./support/sigv4.mjs";
 
 const scope = "https://www.googleapis.com/auth/cloud-platform";
 const { publicKey, privateKey } = generateKeyPairSync("rsa", { modulusLength: 2048 });
@@ -273,24 +273,8 @@ test("Azure signs in to Entra ID with a secret or a federated token", async (t) 
   );
 });
 
-class Sha256 {
-  constructor(secret) {
-    this.hash = secret ? createHmac("sha256", secret) : createHash("sha256");
-  }
-  update(bytes) {
-    this.hash.update(bytes);
-  }
-  async digest() {
-    return this.hash.digest();
-  }
-}
-
 test("Bedrock calls carry the signature that AWS's own signer makes", async (t) => {
-  const reply = {
-    output: { message: { role: "assistant", content: [{ text: "Hi" }] } },
-    stopReason: "end_turn",
-  };
-  const mock = await startMock((_, response) => sendJson(response, reply), { t });
+  const mock = await startMock((_, response) => sendJson(response, converseReply), { t });
   const keys = { accessKeyId: "AKIDEXAMPLE", secretAccessKey: "se/cr+et" };
   const credentialsOf = { plain: keys, session: { ...keys, sessionToken: "ses/sion==" } };
   const bedrock = { type: "bedrock", region: "eu-west-1" };
@@ -317,26 +301,9 @@ test("Bedrock calls carry the signature that AWS's own signer makes", async (t) 
   for (const [name, credentials] of Object.entries(credentialsOf)) {
     for (const model of ["us.amazon.nova-pro-v1:0", "arn:aws:bedrock:eu-west-1:1:inference-profile/é (1)*"]) {
       assert.equal(await say(proxy, "Grüße 🙂", { model: `${name}/${model}` }), "Hi");
-      const { method, url, headers, text } = mock.requests.at(-1);
-      assert.equal(decodeURIComponent(url.split("/").at(-2)), model);
-      const signingDate = new Date(headers["x-amz-date"].replace(/(....)(..)(..T..)(..)/, "$1-$2-$3:$4:"));
-      assert.ok(Math.abs(signingDate - Date.now()) < 300_000);
-      const covered = Object.entries(headers).filter(([header]) =>
-        /^(host|content-type|x-amz-.*)$/.test(header),
-      );
-      const signer = new SignatureV4({
-        service: "bedrock",
-        region: "eu-west-1",
-        credentials,
-        sha256: Sha256,
-        applyChecksum: false,
-      });
-      const signed = await signer.sign(
-        { method, path: url, headers: Object.fromEntries(covered), body: text },
-        { signingDate },
-      );
-      assert.equal(headers.authorization, signed.headers.authorization);
-      assert.equal(headers["x-amz-security-token"], credentials.sessionToken);
+      const request = mock.requests.at(-1);
+      assert.equal(decodeURIComponent(request.url.split("/").at(-2)), model);
+      await assertSigned(request, credentials);
     }
   }
 });

@@ -19,6 +19,7 @@ class ParamValues {
  public:
   const std::string& operator[](Param param) const { return values_[static_cast<std::size_t>(param)]; }
   std::string& operator[](Param param) { return values_[static_cast<std::size_t>(param)]; }
+  bool operator==(const ParamValues&) const = default;
 
  private:
   std::array<std::string, param_names.size()> values_;
@@ -31,6 +32,7 @@ struct Params {
   std::bitset<param_names.size()> drop;  // never sent
 
   bool drops(Param param) const { return drop[static_cast<std::size_t>(param)]; }
+  bool operator==(const Params&) const = default;
 };
 
 }  // namespace backstop
