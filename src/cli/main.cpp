@@ -35,12 +35,13 @@ int main(int argc, char** argv) {
       app.add_subcommand("demo", "Run the proxy in front of a faulty provider, and show each cure"));
   CLI::App* checking =
       configured(app.add_subcommand("check", "Validate a config and print each route's chain"));
-  CLI::Option* live =
-      checking->add_flag("--live", "Make one small, paid call to each target, and print what works");
+  bool live = false;
+  CLI::Option* live_flag =
+      checking->add_flag("--live", live, "Make one small, paid call to each target, and print what works");
   std::vector<std::string> models;
   checking->add_option("--model", models, "A model for the * of a chain, or another provider/model to call")
       ->type_name("NAME")
-      ->needs(live);
+      ->needs(live_flag);
 
   std::string profile;
   std::string schema_file;
@@ -67,7 +68,7 @@ int main(int argc, char** argv) {
   if (source.file_name.empty() && std::filesystem::exists("backstop.yaml", ignored))
     source.file_name = "backstop.yaml";
   if (serving->parsed()) return serve(source, {});
-  if (live->count() > 0) return check_live(source, models);
+  if (live) return check_live(source, models);
   return checking->parsed() ? check(source) : health(source);
 }
 
