@@ -45,18 +45,6 @@ void write_arguments(json::Writer& out, std::string_view text) {
   }
 }
 
-void write_joined(json::Writer& out, std::span<const Block> blocks, std::string_view separator) {
-  if (blocks.size() == 1 && blocks.front().kind == Block::Kind::text) {
-    out.string(blocks.front().text);
-    return;
-  }
-  std::string text;
-  for (const Block& block : blocks) {
-    if (block.kind == Block::Kind::text) text.append(text.empty() ? "" : separator).append(block.text);
-  }
-  out.string(text);
-}
-
 bool has_kind(std::span<const Block> blocks, Block::Kind kind) {
   return std::ranges::find(blocks, kind, &Block::kind) != blocks.end();
 }

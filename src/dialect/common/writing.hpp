@@ -33,8 +33,6 @@ inline constexpr std::string_view unparsed_arguments = "unparsed_arguments";
 // Writes arguments as an object, on one line.
 void write_arguments(json::Writer& out, std::string_view text);
 
-// Writes the text blocks among `blocks` as one string.
-void write_joined(json::Writer& out, std::span<const Block> blocks, std::string_view separator);
 bool has_kind(std::span<const Block> blocks, Block::Kind kind);
 // A user turn's blocks after its results.
 std::span<const Block> after_results(const Turn& turn);

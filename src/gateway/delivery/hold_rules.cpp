@@ -1,11 +1,18 @@
 #include "gateway/delivery/hold_rules.hpp"
 
+#include <algorithm>
+
 #include "backstop/core/text.hpp"
 
 namespace backstop::gateway {
 
 using dialect::Event;
 using dialect::PartKind;
+
+HoldRules::HoldRules(const inspect::Expectation& expectation, bool relayed)
+    : expectation_(expectation), relayed_(relayed) {
+  if (expectation.restoration != nullptr) stops_ = expectation.restoration->stops();
+}
 
 HoldRules::Verdict HoldRules::judge(std::span<const Event> events, const dialect::Reply& reply) {
   bool has_content = false;
@@ -22,7 +29,7 @@ HoldRules::Verdict HoldRules::judge(std::span<const Event> events, const dialect
           has_content |= !trim(event.text).empty();
         }
         if (!expectation_.request->tools.empty()) watch_for_markup(event);
-        if (!expectation_.nonce.empty()) watch_for_nonce(event, reply);
+        if (!expectation_.nonce.empty() || !stops_.empty()) watch_for_removals(event, reply);
         break;
       // Text stays open until something follows it, so that another attempt can carry it on.
       case Event::Kind::restated:
@@ -40,7 +47,8 @@ HoldRules::Verdict HoldRules::judge(std::span<const Event> events, const dialect
         break;
     }
   }
-  if (holds_the_rest_ || finishes || ends_text || suspects_nonce_ || suspect_parts_ > 0) return Verdict::wait;
+  if (holds_the_rest_ || finishes || ends_text || may_begin_removal_ || suspect_parts_ > 0)
+    return Verdict::wait;
   has_begun_ |= has_content;
   return has_content ? Verdict::content : Verdict::filler;
 }
@@ -58,15 +66,24 @@ void HoldRules::watch_for_markup(const Event& event) {
   if (part.suspects) ++suspect_parts_;
 }
 
-// A model can repeat the nonce, a few characters to a frame.
-void HoldRules::watch_for_nonce(const Event& event, const dialect::Reply& reply) {
+// A model can repeat the nonce, or write a stop sequence that its target was not sent, a few characters to a
+// frame. Either is taken out once the reply has ended.
+void HoldRules::watch_for_removals(const Event& event, const dialect::Reply& reply) {
   if (event.part_kind != PartKind::text && event.part_kind != PartKind::reasoning) return;
-  const std::string_view nonce = trim(expectation_.nonce);
-  std::string_view recent = reply.choices[event.choice].parts[event.part].text;
-  recent.remove_prefix(recent.size() - std::min(recent.size(), event.text.size() + nonce.size()));
-  if (contains(recent, nonce)) holds_the_rest_ = true;
-  const std::size_t opening = recent.rfind(nonce.front());
-  suspects_nonce_ = opening != std::string_view::npos && nonce.starts_with(recent.substr(opening));
+  const std::string_view text = reply.choices[event.choice].parts[event.part].text;
+  may_begin_removal_ = false;
+  const auto watch_for = [&](std::string_view unwanted) {
+    if (unwanted.empty()) return;
+    const std::string_view recent =
+        text.substr(text.size() - std::min(text.size(), event.text.size() + unwanted.size()));
+    if (contains(recent, unwanted)) holds_the_rest_ = true;
+    for (std::size_t at = recent.find(unwanted.front()); at != std::string_view::npos;
+         at = recent.find(unwanted.front(), at + 1)) {
+      may_begin_removal_ |= unwanted.starts_with(recent.substr(at));
+    }
+  };
+  watch_for(trim(expectation_.nonce));
+  if (event.part_kind == PartKind::text) std::ranges::for_each(stops_, watch_for);
 }
 
 }  // namespace backstop::gateway

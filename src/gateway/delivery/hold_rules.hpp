@@ -18,8 +18,7 @@ class HoldRules {
   };
 
   // With `relayed`, the caller gets the provider's own frames.
-  HoldRules(const inspect::Expectation& expectation, bool relayed)
-      : expectation_(expectation), relayed_(relayed) {}
+  HoldRules(const inspect::Expectation& expectation, bool relayed);
 
   // `reply` has had the events applied.
   Verdict judge(std::span<const dialect::Event> events, const dialect::Reply& reply);
@@ -35,13 +34,14 @@ class HoldRules {
   };
 
   void watch_for_markup(const dialect::Event& event);
-  void watch_for_nonce(const dialect::Event& event, const dialect::Reply& reply);
+  void watch_for_removals(const dialect::Event& event, const dialect::Reply& reply);
 
   const inspect::Expectation& expectation_;
   bool relayed_;
+  std::span<const std::string> stops_;  // those that Backstop applies itself
   bool has_begun_ = false;
   bool holds_the_rest_ = false;
-  bool suspects_nonce_ = false;
+  bool may_begin_removal_ = false;
   std::map<std::pair<std::size_t, std::size_t>, MarkupWatch> markup_;  // by choice and part
   std::size_t suspect_parts_ = 0;
 };

@@ -38,7 +38,7 @@ bool is_ambiguous(std::string_view sent, std::size_t length) {
   const bool may_start_afresh = !before.empty() && sent.starts_with(overlap);
   const bool may_repeat_nothing = trim(before).ends_with(trim(overlap));
   const std::size_t shorter = longest_overlap(overlap.substr(1), overlap);
-  const bool may_repeat_less = shorter >= least_overlap || 2 * shorter >= length;
+  const bool may_repeat_less = 2 * shorter >= std::min(length, least_overlap);
   return may_start_afresh || may_repeat_nothing || may_repeat_less;
 }
 
