@@ -137,6 +137,7 @@ TEST(Healing, RestoresLatexCommands) {
 }
 
 TEST(Healing, LeavesHonestTabsAndLineBreaks) {
+  EXPECT_EQ(check(R"(["C:\Users\tom"])", nullptr, nullptr).status, Verdict::Status::invalid_json);
   for (const std::string_view output :
        {R"(["a\tb\r\nc\nu\text\top"])", R"(["$5\to\t$6"])", R"(["cd $A\ne=$B"])",
         R"(["$\\frac12$\ne.g. this"])", R"(["page\fNext \"x\" \u00e9"])"}) {

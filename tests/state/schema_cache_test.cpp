@@ -41,6 +41,25 @@ TEST(SchemaCache, StaysInBoundsAndKeepsWhatIsInUse) {
   EXPECT_LE(held, max_bytes);
 }
 
+TEST(SchemaCache, WhatRequestsHoldIsPaidForByItOrByThem) {
+  constexpr std::size_t max_bytes = 100'000;
+  SchemaCache cache(max_bytes);
+  std::vector<SchemaCache::Schemas> requests;
+  std::size_t held = 0;
+  std::size_t charged = 0;
+  for (int i = 0; i < 200; ++i) {
+    const std::string text = bounded_schema(i);
+    const std::vector<std::string_view> texts{text, ""};
+    const auto& schemas = requests.emplace_back(cache.get_all(texts, Syntax::json_schema, Use::tool));
+    ASSERT_EQ(schemas.all[1], nullptr);
+    held += schemas.all[0]->bytes();
+    charged += schemas.uncached_bytes();
+  }
+  EXPECT_GT(held, 2 * max_bytes);
+  EXPECT_LE(held - charged, max_bytes);
+  EXPECT_GT(held - charged, max_bytes / 2);
+}
+
 TEST(SchemaCache, CompilesWhatItCannotHold) {
   EXPECT_EQ(SchemaCache(1).get(bounded_schema(1), Syntax::json_schema, Use::tool)->root()["maximum"].raw(),
             "1");

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "backstop/core/text.hpp"
+#include "schema/budget.hpp"
 #include "schema/word_list.hpp"
 
 namespace backstop::schema {
@@ -97,8 +98,9 @@ std::optional<std::string> with_latex_escaped(std::string_view json) {
   std::string repaired;
   std::size_t copied = 0;
   for (std::size_t at = json.find('\\'); at != json.npos; at = json.find('\\', at)) {
-    const std::size_t start = json.rfind('"', at) + 1;
+    const std::size_t start = std::max(copied, json.rfind('"', at) + 1);
     at = closing_quote(json, at);
+    count_work(10 * (at - start));
     for (const std::size_t command : commands_in(json.substr(start, at - start))) {
       repaired.append(json, copied, start + command - copied).push_back('\\');
       copied = start + command;

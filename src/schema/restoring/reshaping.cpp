@@ -8,6 +8,7 @@
 
 #include "backstop/core/text.hpp"
 #include "schema/healing/heal.hpp"
+#include "schema/healing/latex.hpp"
 #include "schema/validation/wording.hpp"
 
 namespace backstop::schema {
@@ -240,7 +241,8 @@ class Restorer {
       return;
     }
     json::Document inner;
-    auto parsed = inner.parse(text.str());
+    const std::optional<std::string> with_latex = with_latex_escaped(text.str());
+    auto parsed = inner.parse(with_latex ? *with_latex : text.str());
     if (!parsed && (start == "{" || start == "[")) {
       if (const auto healed = heal(text.str())) parsed = inner.parse(*healed);
       if (!parsed && !fault) {

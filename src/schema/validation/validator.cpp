@@ -65,7 +65,7 @@ bool backstop::schema::Visitor::visit(const PolyConstraint& constraint) {
   bool backstop::schema::Visitor::visit(const Constraint&) { \
     return false;                                            \
   }
-BACKSTOP_REPLACED(TypeConstraint)              // right, but costs more than the rest of a scalar's check
+BACKSTOP_REPLACED(TypeConstraint)              // a bit mask does it without a visitor
 BACKSTOP_REPLACED(ConstConstraint)             // compares numbers as doubles
 BACKSTOP_REPLACED(EnumConstraint)              // the same, and one value after another
 BACKSTOP_REPLACED(MinimumConstraint)           // doubles
@@ -195,7 +195,7 @@ inline bool Run::satisfies(const Node& node, const Rule& rule, json::Value value
   return holds(node, rule, value, *this);
 }
 
-bool Run::accepts(const Node& node, json::Value value) {
+bool Run::accepts_by_rules(const Node& node, json::Value value) {
   constexpr std::size_t deepest = 1200;
   if (node.never) return false;
   if (node.rules.empty() || (node.nullable && value.is_null())) return true;

@@ -34,7 +34,14 @@ class Run {
  public:
   Run(const Validator& validator, json::Value whole);
 
-  bool accepts(const Node& node, json::Value value);
+  bool accepts(const Node& node, json::Value value) {
+    // Most subschemas state a type and nothing else.
+    const bool only_type =
+        node.rules.size() == 1 && node.rules.front().keyword == Keyword::type && !node.nullable;
+    if (!only_type) return accepts_by_rules(node, value);
+    count_work(Budget::member_cost);
+    return (node.rules.front().count & types::of(value)) != 0;
+  }
   bool accepts_name(const Node& node, std::string_view name);
   std::vector<const Rule*> broken_rules(const Node& node, json::Value value);
 
@@ -51,6 +58,7 @@ class Run {
     }
   };
 
+  bool accepts_by_rules(const Node& node, json::Value value);
   bool satisfies(const Node& node, const Rule& rule, json::Value value);
 
   std::size_t depth_ = 0;
