@@ -65,12 +65,13 @@ void ReplyReader::discard() {
   loops_.discard();
   argument_pieces_.clear();
   std::string().swap(whole_);
+  std::string().swap(matched_text_);
   document_ = {};
   has_body_ = false;
 }
 
 std::size_t ReplyReader::held_bytes() const {
-  std::size_t bytes = whole_.size() + (frames_ ? frames_->pending() : 0);
+  std::size_t bytes = whole_.size() + matched_text_.size() + (frames_ ? frames_->pending() : 0);
   for (const dialect::Choice& choice : reply_.choices) {
     for (const dialect::Part& part : choice.parts) bytes += part.text.size();
   }
@@ -84,6 +85,8 @@ void ReplyReader::begin(std::string_view content_type) {
   frames_ =
       contains(type, "event-stream") || contains(type, "eventstream") ? wire.make_frame_reader() : nullptr;
   assembler_.reset();
+  pattern_.forget();
+  matched_text_.clear();
   has_body_ = false;
 }
 
@@ -110,20 +113,44 @@ std::optional<Failure> ReplyReader::read_frames() {
   return std::nullopt;
 }
 
-std::optional<Failure> ReplyReader::read_frame(Frame frame) {
-  static_cast<void>(
-      document_.parse(frame.data, deepest_reply));  // whether it must be JSON is the decoder's call
-  frame.data = document_.text();
+// Fills `events_`, and points `frame` at the text that they point into.
+std::optional<Failure> ReplyReader::decode(Frame& frame) {
   events_.clear();
-  auto failure = decoder_->read_frame(frame, document_.root(), events_);
+  if (const dialect::Event* event = pattern_.match(frame)) {
+    events_.push_back(*event);
+    const std::string_view text = event->source.raw();
+    if (options_.assemble) matched_text_ += text.substr(1, text.size() - 2);
+    return std::nullopt;
+  }
+  assemble_matched_frames();
+  // Whether it must be JSON is the decoder's call.
+  static_cast<void>(document_.parse(frame.data, deepest_reply));
+  frame.data = document_.text();
+  if (auto failure = decoder_->read_frame(frame, document_.root(), events_)) return failure;
+  // A Responses decoder must see all text, and no two of its frames have the same number anyway.
+  if (options_.dialect != dialect::Id::openai_responses) pattern_.learn(frame, document_.root(), events_);
+  if (options_.assemble) {
+    if (!assembler_) assembler_ = dialect::caller_dialect(options_.dialect).make_assembler();
+    assembler_->add(frame, document_.root());
+  }
+  return std::nullopt;
+}
+
+// A run of frames that fitted the pattern goes to the assembler as one.
+void ReplyReader::assemble_matched_frames() {
+  if (matched_text_.empty()) return;
+  json::Document joined;
+  const auto root =
+      joined.adopt(pattern_.frame_with('"' + std::exchange(matched_text_, {}) + '"'), deepest_reply);
+  if (root) assembler_->add({.name = pattern_.name(), .data = joined.text()}, *root);
+}
+
+std::optional<Failure> ReplyReader::read_frame(Frame frame) {
+  auto failure = decode(frame);
   apply_events();
   if (failure) return failure;
   for (const dialect::Event& event : events_) {
     if (auto loop = loops_.see(event, reply_)) return loop;
-  }
-  if (options_.assemble) {
-    if (!assembler_) assembler_ = dialect::caller_dialect(options_.dialect).make_assembler();
-    assembler_->add(frame, document_.root());
   }
   if (sink_ != nullptr) sink_->on_frame(frame, events_, reply_);
   if (loops_.past_enforced_limit() && !decoder_->complete()) end_at_limit();
@@ -271,6 +298,7 @@ std::optional<Failure> ReplyReader::end_stream() {
 
 // Reads the reply again as the caller will get it, so that an amendment can be made in that body.
 std::optional<Failure> ReplyReader::read_assembled() {
+  assemble_matched_frames();
   dialect::Reply streamed = std::exchange(reply_, {.origin = options_.dialect});
   decoder_ = dialect::provider_dialect(options_.dialect).make_decoder();
   auto failure = read_whole(std::exchange(assembler_, nullptr)->body());

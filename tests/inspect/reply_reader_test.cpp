@@ -249,6 +249,35 @@ TEST(Usage, OfAStreamThatIsCutOffSaysWhatWasReported) {
   EXPECT_FALSE(Reading().stream({delta(R"("content":"Hi")")}).reply().usage.input_reported);
 }
 
+TEST(FramesOfOnePattern, GiveWhatParsingEachWouldGive) {
+  const Events texts{
+      "a",  "b",   "", " c", R"(\")", R"(\\)", R"(\n)", "é", R"(\ud83d)", R"(\ude00)", R"(a","refusal":"no)",
+      "\t", "\xff"};
+  std::mt19937 random(2);
+  for (int round = 0; round < 400; ++round) {
+    Events alike;
+    Events unlike;  // each with a member of its own, which only a parser gets past
+    for (int frame = 0; frame < 8; ++frame) {
+      const std::string& text = texts[random() % (texts.size() - (round % 4 == 0 ? 0 : 3))];
+      const std::string field = random() % 6 == 0 ? "reasoning" : "content";
+      const std::string rest = R"("choices":[{"delta":{")" + field + R"(":")" + text +
+                               R"("}}],"obfuscation":")" + std::string(random() % 3, 'x') + "\"}";
+      alike.push_back("{" + rest);
+      unlike.push_back(R"({"p":)" + std::to_string(frame) + "," + rest);
+    }
+    alike.push_back(ending("stop"));
+    unlike.push_back(ending("stop"));
+    for (const char* members : {"", R"("stream":true)"}) {
+      Reading matched(members);
+      Reading parsed(members);
+      ASSERT_EQ(matched.stream(alike).kind(), parsed.stream(unlike).kind());
+      ASSERT_EQ(matched.reader->body(), parsed.reader->body());
+      if (parsed.finding.failure) continue;
+      ASSERT_EQ(matched.text(), parsed.text());
+    }
+  }
+}
+
 TEST(GroundingSources, AreAllKeptAndNoneTwice) {
   const auto chunk = [](const std::string& sources) {
     return R"({"candidates":[{"finishReason":"STOP","content":{"parts":[{"text":"a"}]},"groundingMetadata":{"groundingChunks":[)" +

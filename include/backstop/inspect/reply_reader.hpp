@@ -5,6 +5,7 @@
 #include <span>
 
 #include "backstop/dialect/dialect.hpp"
+#include "backstop/inspect/frame_pattern.hpp"
 #include "backstop/inspect/inspect.hpp"
 #include "backstop/inspect/loop_watch.hpp"
 
@@ -73,6 +74,8 @@ class ReplyReader {
 
   std::optional<Failure> read_frames();
   std::optional<Failure> read_frame(Frame frame);
+  std::optional<Failure> decode(Frame& frame);
+  void assemble_matched_frames();
   std::optional<Failure> read_whole(std::string body);
   std::optional<Failure> end_stream();
   void mend_pair(dialect::Event& event);
@@ -89,6 +92,9 @@ class ReplyReader {
   std::unique_ptr<dialect::Decoder> decoder_;
   std::unique_ptr<FrameReader> frames_;
   std::unique_ptr<dialect::Assembler> assembler_;
+
+  FramePattern pattern_;
+  std::string matched_text_;  // of frames that the assembler has not seen, as the inside of a JSON string
 
   std::string whole_;
   json::Document document_;

@@ -107,9 +107,6 @@ std::optional<Failure> BasicDecoder::read_frame(const Frame& frame, json::Value 
   if (trim(frame.data) == "[DONE]") return decode_done();
   if (carries_error(data.at(0))) return reported_failure(data);
   if (is_one_of(frame.name, {"ping", "keepalive"}) || data.is_null()) return std::nullopt;
-  if (json::Document field; frame.data.starts_with("error:") && field.parse(frame.data.substr(6))) {
-    return reported_failure(field.root());  // llama.cpp's own kind of event
-  }
   if (frame.name == "error") return junk(concat({"ended in an error: ", excerpt(frame.data, 200)}));
   return junk("holds an event that is not a JSON object");
 }
