@@ -20,7 +20,9 @@ using dialect::ToolChoice;
 using LostCall = dialect::Choice::LostCall;
 
 std::optional<std::size_t> tool_named(const dialect::RequestView& request, std::string_view name) {
-  const auto found = std::ranges::find(request.tools, name, &dialect::ToolView::name);
+  const auto found = std::ranges::find_if(request.tools, [name](const dialect::ToolView& tool) {
+    return tool.name == name || (!name.empty() && tool.space == name && tool.own_name() == name);
+  });
   if (found == request.tools.end()) return std::nullopt;
   return static_cast<std::size_t>(found - request.tools.begin());
 }

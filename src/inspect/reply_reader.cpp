@@ -29,10 +29,15 @@ bool looks_like_sse(std::string_view body) {
 }
 
 // A body with the dialect's own finish reasons in place of a host's, so that all else in it is kept.
-std::optional<std::string> with_standard_finishes(json::Value body, std::span<const dialect::Event> events) {
+std::optional<std::string> with_standard_finishes(json::Value body, std::span<const dialect::Event> events,
+                                                  const dialect::RequestView& request) {
+  // OpenAI itself ends a forced call with `stop`.
+  const bool is_forced = request.tool_choice == dialect::ToolChoice::named ||
+                         request.tool_choice == dialect::ToolChoice::required;
   json::Splice splice;
   for (const dialect::Event& event : events) {
-    if (event.kind == dialect::Event::Kind::finish && !event.name.empty() && event.name != event.text) {
+    if (event.kind == dialect::Event::Kind::finish && !event.name.empty() && event.name != event.text &&
+        (event.irregular || !is_forced)) {
       splice.replace(event.source, json::quote(event.name));
     }
   }
@@ -326,7 +331,7 @@ std::optional<Failure> ReplyReader::read_whole(std::string body) {
   events_.clear();
   events_.reserve(usual_events);
   auto failure = decoder_->read_body(*root, events_);
-  if (auto mended = with_standard_finishes(*root, events_); mended && !failure) {
+  if (auto mended = with_standard_finishes(*root, events_, *expectation_.request); mended && !failure) {
     decoder_ = dialect::provider_dialect(options_.dialect).make_decoder();
     return read_whole(std::move(*mended));
   }

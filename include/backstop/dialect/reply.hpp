@@ -60,7 +60,7 @@ struct Event {
     restated,  // the whole text of a part said again, as Responses does; only `source` matters
     part_end,  // where the dialect marks it
     finish,    // of one choice; `text` is the provider's word, `signature` a continuation token,
-               // and `name` the dialect's own word where the provider's is irregular
+               // and `name` the dialect's own word where the provider's differs
     usage,     // the totals so far
     end,       // the stream's last word, such as [DONE]
   };

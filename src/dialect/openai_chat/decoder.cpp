@@ -47,12 +47,11 @@ class ChatDecoder final : public BasicDecoder {
 
   std::optional<Failure> decode_body(json::Value body) override {
     if (!body["choices"].at(0).is_object()) return junk("has no choices");
+    is_counted_body_ = count_of(body["usage"]["completion_tokens"]) > 0;
     if (auto failure = read_chunk(body, true)) return failure;
-    // Ollama gives up on a repetition this way, and counts no tokens. Whether the rest is whole is for
+    // Ollama gives up on a repetition without a finish reason. Whether such a reply is whole is for
     // inspection to say.
-    const bool is_counted = count_of(body["usage"]["completion_tokens"]) > 0;
-    const bool is_blank = body["choices"].at(0)["finish_reason"].is_string();
-    return finish_all(is_counted && is_blank ? Finish::stop : Finish::none);
+    return finish_all(Finish::none);
   }
 
   std::optional<Failure> decode_frame(std::string_view /*name*/, json::Value data) override {
@@ -110,18 +109,21 @@ class ChatDecoder final : public BasicDecoder {
       read_message(message, state, true);
       if (state.parts > 0) mark_irregular();
     }
-    if (!reason.str().empty()) read_finish(choice, reason, state);
+    if (!reason.str().empty() || (reason.is_string() && is_counted_body_)) read_finish(choice, reason, state);
     return std::nullopt;
   }
 
   void read_finish(json::Value choice, json::Value reason, State& state) {
     const Finish standard = look_up(finish_reasons, reason.str(), Finish::unknown);
     Finish finish = standard == Finish::unknown ? finish_in_any_words(reason.str()) : standard;
+    if (reason.str().empty()) finish = Finish::stop;  // as Snowflake always has it
     // OpenRouter passes this off as an error or a stop.
     if (choice["native_finish_reason"].str() == "MALFORMED_FUNCTION_CALL") finish = Finish::malformed_call;
     Event& event = emit_finish(state, finish, reason, state.index);
     event.irregular = standard == Finish::unknown;
-    if (event.irregular) event.name = name_in(finish_reasons, event.finish, "");
+    const bool hides_calls =
+        finish == Finish::stop && event.finish == Finish::tool_calls && !state.legacy_call;
+    if (event.irregular || hides_calls) event.name = name_in(finish_reasons, event.finish, "");
   }
 
   void read_message(json::Value message, State& state, bool whole) {
@@ -211,6 +213,7 @@ class ChatDecoder final : public BasicDecoder {
   }
 
   std::vector<State> choices_;
+  bool is_counted_body_ = false;  // a whole reply whose output the server has counted
 };
 
 }  // namespace

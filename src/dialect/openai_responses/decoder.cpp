@@ -244,7 +244,8 @@ class ResponseDecoder final : public BasicDecoder {
     Event& event = emit_delta(part.number, part.kind);
     event.id = value["call_id"].str();
     event.name = value["name"].str();
-    if (const std::string_view space = value["namespace"].str(); !space.empty()) {
+    // A deferred tool that is in no namespace gets its own name for one.
+    if (const std::string_view space = value["namespace"].str(); !space.empty() && space != event.name) {
       event.name = keep(qualified_tool_name(space, event.name));
     }
   }
