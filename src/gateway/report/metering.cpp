@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
+#include <span>
 
 #include "backstop/core/text.hpp"
 
@@ -22,11 +24,11 @@ bool is_attachment(std::string_view text) {
   return (start.starts_with("data:") && contains(start, ";base64,")) || std::ranges::all_of(start, is_base64);
 }
 
-std::size_t bytes_of_prompt(json::Value value) {
+std::size_t bytes_of_prompt(json::Value request) {
   constexpr std::size_t bytes_for_an_attachment = 4000;
-  std::size_t bytes =
-      value.key().size() + (is_attachment(value.str()) ? bytes_for_an_attachment : value.str().size());
-  for (const json::Value child : value) bytes += bytes_of_prompt(child);
+  std::size_t bytes = 0;
+  for (const json::Node& node : std::span(request.node(), request.node()->span))
+    bytes += node.key.size() + (is_attachment(node.text) ? bytes_for_an_attachment : node.text.size());
   return bytes;
 }
 
@@ -41,7 +43,8 @@ bool reached_the_model(const EndedCall& call) {
 }
 
 std::int64_t estimate_sent(const EndedCall& call) {
-  return std::llround(static_cast<double>(estimate_input_tokens(call.request)) * call.share_sent);
+  const double share = static_cast<double>(call.bytes_sent) / static_cast<double>(call.request.raw().size());
+  return std::llround(static_cast<double>(estimate_input_tokens(call.request)) * share);
 }
 
 }  // namespace

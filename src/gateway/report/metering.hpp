@@ -18,7 +18,7 @@ std::int64_t estimate_input_tokens(json::Value request);
 // A call that has ended or been cancelled.
 struct EndedCall {
   json::Value request;    // the caller's
-  double share_sent = 1;  // of that request: less for a part of a batch, more with a repair turn
+  std::size_t bytes_sent = 0;  // fewer than the request has for a part of a batch, and more with a repair turn
   const Failure* failure = nullptr;
 };
 
