@@ -6,6 +6,7 @@
 #include "backstop/cli/check_live.hpp"
 #include "backstop/cli/clean_schema.hpp"
 #include "backstop/cli/demo.hpp"
+#include "backstop/cli/replay.hpp"
 #include "backstop/cli/serve.hpp"
 #include "backstop/cli/simulate.hpp"
 #include "backstop/core/file.hpp"
@@ -43,6 +44,16 @@ int main(int argc, char** argv) {
       ->type_name("NAME")
       ->needs(live_flag);
 
+  ReplayOptions replayed;
+  CLI::App* replaying =
+      configured(app.add_subcommand("replay", "Send a captured request again, and print its attempts"));
+  replaying->add_option("ID", replayed.id, "Its x-backstop-request-id")->required();
+  replaying->add_option("--to,--target,--route", replayed.to, "Another route, or provider/model")
+      ->type_name("NAME");
+  replaying->add_option("--file", replayed.file, "A capture file other than the config's")->type_name("FILE");
+  replaying->add_option("-H,--header", replayed.headers, "A header to add, as 'name: value'")
+      ->allow_extra_args(false);
+
   std::string profile;
   std::string schema_file;
   bool as_tool = false;
@@ -68,6 +79,7 @@ int main(int argc, char** argv) {
   if (source.file_name.empty() && std::filesystem::exists("backstop.yaml", ignored))
     source.file_name = "backstop.yaml";
   if (serving->parsed()) return serve(source, {});
+  if (replaying->parsed()) return replay(source, replayed);
   if (live) return check_live(source, models);
   return checking->parsed() ? check(source) : health(source);
 }

@@ -17,8 +17,9 @@ std::int64_t estimate_input_tokens(json::Value request);
 
 // A call that has ended or been cancelled.
 struct EndedCall {
-  json::Value request;    // the caller's
-  std::size_t bytes_sent = 0;  // fewer than the request has for a part of a batch, and more with a repair turn
+  json::Value request;  // the caller's
+  std::size_t bytes_sent =
+      0;  // fewer than the request has for a part of a batch, and more with a repair turn
   const Failure* failure = nullptr;
 };
 
