@@ -5,6 +5,46 @@
 #include "backstop/core/text.hpp"
 
 namespace backstop::gateway {
+namespace {
+
+bool counts_tokens_under(const config::Settings& settings) {
+  const auto client_counts = [](const config::Client& client) {
+    return client.budget || client.limits.tokens_per_minute;
+  };
+  const auto provider_counts = [](const config::Provider& provider) {
+    return provider.limits.tokens_per_minute.has_value();
+  };
+  return !settings.prices.empty() || !settings.prices_file.empty() || !settings.otel.traces_url.empty() ||
+         settings.budget || settings.rate_limits.tokens_per_minute ||
+         std::ranges::any_of(settings.clients, client_counts) ||
+         std::ranges::any_of(settings.providers, provider_counts);
+}
+
+observe::TargetHealth health_of(std::string name, state::TargetState& target, Time now) {
+  observe::TargetHealth health{.target = std::move(name)};
+  {
+    const auto facts = target.facts.lock();
+    health.circuit = facts->circuits.worst().name(now);
+    health.failures_in_a_row = facts->circuits.worst().failures_in_a_row();
+    for (const auto& [key, kind] : facts->silences.all()) {
+      const state::SilenceModel& model = kind.model;
+      health.hedge_thresholds.push_back(
+          {.route = kind.route,
+           .kind = kind.description,
+           .before_output = model.before_output.threshold(),
+           .within_output = model.within_output.count() > 0 ? model.within_output.threshold() : std::nullopt,
+           .samples = model.before_output.count()});
+    }
+  }
+  target.pacer.with_throttle([&](const state::RateController& rate) {
+    if (const auto requests = rate.requests_per_second(now)) health.requests_per_minute = *requests * 60;
+    if (const auto tokens = rate.tokens_per_second(now)) health.tokens_per_minute = *tokens * 60;
+  });
+  health.queued = target.pacer.lock().queue.size() + target.waiting_for_limits;
+  return health;
+}
+
+}  // namespace
 
 Result<std::shared_ptr<const Setup>> Setup::make(config::Settings settings,
                                                  const config::Environment& environment,
@@ -16,21 +56,35 @@ Result<std::shared_ptr<const Setup>> Setup::make(config::Settings settings,
   for (const config::Provider& wanted : setup->settings.providers) {
     auto provider = provider::Provider::make(wanted, environment);
     if (!provider) return provider.error();
-    Upstream upstream{std::move(*provider), std::make_shared<state::ProviderState>(wanted)};
-    for (const Upstream& old :
-         previous != nullptr ? std::span(previous->upstreams) : std::span<const Upstream>()) {
-      if (old.state->describes(wanted)) upstream.state = old.state;
+    Upstream upstream{
+        .provider = std::move(*provider),
+        .state = std::make_shared<state::ProviderState>(wanted),
+        .keys = std::make_shared<state::Guarded<state::KeyRing>>(state::KeyRing(wanted.api_keys.size()))};
+    for (std::size_t i = 0; previous != nullptr && i < previous->upstreams.size(); ++i) {
+      const Upstream& old = previous->upstreams[i];
+      if (!old.state->describes(wanted)) continue;
+      upstream.state = old.state;
+      if (previous->settings.providers[i].api_keys == wanted.api_keys) upstream.keys = old.keys;
     }
     upstream.target_names["*"] = wanted.name + "/*";
     setup->upstreams.push_back(std::move(upstream));
   }
   for (const config::Route& route : setup->settings.routes) {
-    for (const config::Step& step : route.chain) {
-      for (const config::Target& target : step) {
+    for (const config::TargetGroup& group : route.chain) {
+      for (const config::Target& target : group) {
         setup->upstreams[target.provider].target_names[target.model] =
             setup->settings.providers[target.provider].name + '/' + target.model;
       }
     }
+  }
+  auto prices = cost::PriceBook::load(setup->settings);
+  if (!prices) return prices.error();
+  setup->prices = std::move(*prices);
+  setup->counts_tokens = counts_tokens_under(setup->settings);
+  // Last, since the state is shared with the setup in force, which must not change if this one fails.
+  for (std::size_t i = 0; i < setup->upstreams.size(); ++i) {
+    setup->upstreams[i].state->pacer.with_throttle(
+        [&](state::StatedLimits& limits) { limits.set(setup->settings.providers[i].limits); });
   }
   return std::shared_ptr<const Setup>(std::move(setup));
 }
@@ -40,9 +94,7 @@ std::vector<observe::TargetHealth> Setup::health() const {
   const Time now = Clock::now();
   for (std::size_t i = 0; i < upstreams.size(); ++i) {
     for (const auto& [model, target] : upstreams[i].state->targets()) {
-      const state::Circuit circuit = target->lock()->circuit;
-      targets.push_back(
-          {settings.providers[i].name + '/' + model, circuit.name(now), circuit.failures_in_a_row()});
+      targets.push_back(health_of(settings.providers[i].name + '/' + model, *target, now));
     }
   }
   return targets;

@@ -28,8 +28,10 @@ std::optional<config::When> when_of(std::string_view text) {
 }  // namespace
 
 std::optional<Error> Overrides::read(std::string_view name, std::string_view value) {
-  if (name == "x-stainless-timeout" || name == "x-server-timeout") sdk_deadline_ = positive_duration(value);
-  if (!name.starts_with("x-backstop-")) return std::nullopt;
+  const bool is_sdk_deadline = name == "x-stainless-timeout" || name == "x-server-timeout";
+  if (!is_sdk_deadline && !name.starts_with("x-backstop-")) return std::nullopt;
+  hash_ += std::hash<std::string_view>()(name) * (std::hash<std::string_view>()(value) | 1U);
+  if (is_sdk_deadline) sdk_deadline_ = positive_duration(value);
 
   const auto expect = [&](bool valid, std::string_view what) -> std::optional<Error> {
     if (valid) return std::nullopt;
@@ -51,6 +53,10 @@ std::optional<Error> Overrides::read(std::string_view name, std::string_view val
   if (name == "x-backstop-validate") {
     validate_ = truth_of(value);
     return expect(validate_.has_value(), "true or false");
+  }
+  if (name == "x-backstop-route") {
+    route_ = value;
+    return expect(!value.empty(), "the name of a route");
   }
   if (name == "x-backstop-hold") {
     hold_ = when_of(value);
@@ -80,6 +86,7 @@ void Overrides::apply(config::Policy& policy, bool caller_streams) const {
     timeouts.total_is_set = true;
   }
   if (attempts_ && *attempts_ < policy.attempts) policy.attempts = static_cast<int>(*attempts_);
+  policy.attempts_is_set = policy.attempts_is_set || attempts_.has_value();
   policy.validate = validate_.value_or(policy.validate);
   policy.hold = hold_.value_or(policy.hold);
 }

@@ -17,33 +17,34 @@ ProviderType family_of(ProviderType type) {
   return type == ProviderType::vertex ? ProviderType::gemini : type;
 }
 
-Stop stop_at(const config::Target& target, std::string_view asked_for) {
-  Stop stop{target.provider, target.model, target.model, &target.policy};
-  replace_all(stop.model, "*", asked_for);
-  return stop;
+Target target_for(const config::Target& configured, std::string_view asked_for) {
+  Target target{.provider = configured.provider,
+                .model = configured.model,
+                .configured_model = configured.model,
+                .policy = &configured.policy};
+  replace_all(target.model, "*", asked_for);
+  return target;
 }
 
 Chain chain_of(const config::Route& route, std::string_view model, const std::function<double()>& random) {
-  Chain chain{.route = route.name, .named_exactly = route.name == model};
-  chain.stops.reserve(route.chain.size());
-  for (const config::Step& step : route.chain) {
-    if (step.size() == 1) {
-      chain.stops.push_back(stop_at(step.front(), model));
+  Chain chain{.route = route.name,
+              .split = route.split ? &*route.split : nullptr,
+              .named_exactly = route.name == model};
+  chain.targets.reserve(route.chain.size());
+  for (const config::TargetGroup& group : route.chain) {
+    if (group.size() == 1) {
+      chain.targets.push_back(target_for(group.front(), model));
       continue;
     }
     // A race of exponential clocks: each target comes first in proportion to its weight.
     std::vector<std::pair<double, const config::Target*>> race;
-    for (const config::Target& target : step) {
+    for (const config::Target& target : group) {
       race.emplace_back(target.weight > 0 ? -std::log1p(-random()) / target.weight : HUGE_VAL, &target);
     }
     std::ranges::sort(race);
-    for (const auto& [time, target] : race) chain.stops.push_back(stop_at(*target, model));
+    for (const auto& [time, target] : race) chain.targets.push_back(target_for(*target, model));
   }
   return chain;
-}
-
-Chain direct_chain(const config::Settings& settings, std::size_t provider, std::string_view model) {
-  return {.route = direct_route, .stops = {{provider, std::string(model), "*", &settings.defaults}}};
 }
 
 template <class Items>
@@ -54,6 +55,10 @@ std::string names_in(const Items& items) {
 }
 
 }  // namespace
+
+Chain direct_chain(const config::Settings& settings, std::size_t provider, std::string_view model) {
+  return {.route = direct_route, .targets = {{provider, std::string(model), "*", &settings.defaults}}};
+}
 
 std::optional<std::size_t> own_provider(const config::Settings& settings, ProviderType type) {
   std::optional<std::size_t> best;
@@ -93,6 +98,18 @@ Result<Chain> find_chain(const config::Settings& settings, std::string_view mode
   return Error{
       fmt::format("No route takes the model \"{}\". Routes: {}. Or ask for provider/model; providers: {}.",
                   excerpt(model, 200), names_in(settings.routes), names_in(settings.providers))};
+}
+
+Result<Chain> find_named_chain(const config::Settings& settings, std::string_view route,
+                               std::string_view model, const std::function<double()>& random) {
+  const auto found = std::ranges::find(settings.routes, route, &config::Route::name);
+  if (found == settings.routes.end()) {
+    return Error{fmt::format("The header x-backstop-route names no route: \"{}\". Routes: {}.",
+                             excerpt(route, 200), names_in(settings.routes))};
+  }
+  Chain chain = chain_of(*found, model, random);
+  chain.named_exactly = true;
+  return chain;
 }
 
 }  // namespace backstop::policy

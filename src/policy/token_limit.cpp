@@ -13,12 +13,28 @@ TokenLimit choose_limit(const config::TokenLimits& limits, const LimitFacts& fac
   if (facts.callers) {
     // Some servers read a negative limit as "none".
     const bool above_ceiling = limits.ceiling && (*facts.callers > *limits.ceiling || *facts.callers < 0);
-    return {.ours = above_ceiling ? ceiling : std::nullopt};
+    return {.sent = above_ceiling ? ceiling : std::nullopt};
   }
-  if (!facts.wants_default || !limits.initial) return {.ours = ceiling};
-  const std::int64_t first = capped(*limits.initial);
-  const std::int64_t raised = std::max(first, capped(limits.raise_to.value_or(first)));
-  return {.ours = facts.raised ? raised : first, .can_rise = !facts.raised && raised > first};
+  if (!limits.initial) return {.sent = ceiling};
+
+  const std::int64_t thinking = std::clamp<std::int64_t>(facts.thinking_budget, 0, 1'000'000);
+  const std::int64_t first = capped(*limits.initial + thinking);
+  const std::int64_t raised = std::max(first, capped(limits.raise_to.value_or(0) + thinking));
+  const TokenLimit in_two_steps{.sent = facts.raised ? raised : first,
+                                .can_rise = !facts.raised && raised > first};
+  if (limits.initial_is_set && !facts.refuses_limit) return in_two_steps;
+
+  if (!facts.can_run_again) return {.sent = ceiling};
+  const auto checkpoint = facts.streamed ? std::optional(first) : std::nullopt;
+  if (facts.refuses_limit || facts.hidden_reasoning) return {.sent = ceiling, .checkpoint = checkpoint};
+  if (facts.charges_request) {
+    const bool enforces = facts.streamed && !ceiling;
+    return {.sent = ceiling,
+            .checkpoint = checkpoint,
+            .enforced = enforces ? std::optional(raised) : std::nullopt};
+  }
+  if (facts.streamed) return {.sent = raised, .checkpoint = checkpoint};
+  return in_two_steps;
 }
 
 }  // namespace backstop::policy

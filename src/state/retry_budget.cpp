@@ -8,6 +8,11 @@ namespace {
 // What a quiet proxy may always spend. It is a floor, not a bonus, so it adds nothing under load.
 constexpr double retries_always_allowed = 30;
 
+// Of recent retries. Until some have ended, nothing speaks for them or against them.
+constexpr double unknown_success_rate = 0.5;
+constexpr double nearly_all = 0.9;
+constexpr double hardly_any = 0.2;
+
 std::int64_t second_of(Time time) { return time.time_since_epoch() / std::chrono::seconds(1); }
 
 }  // namespace
@@ -34,13 +39,33 @@ void RetryBudget::count_first_attempt(Time now) {
   ++spell_.first_attempts;
 }
 
-void RetryBudget::count_retry(Time now) {
+bool RetryBudget::try_spend(Time now, double share) {
+  if (success_rate(now) < nearly_all && !has_room(now, share)) return false;
   if (const Calls recent = in_window(now); recent.retries == 0) spell_ = recent;
   ++calls_at(now).retries;
   ++spell_.retries;
+  return true;
 }
 
-bool RetryBudget::allows_retry(Time now, double share) const {
+void RetryBudget::refund(Time spent) {
+  Second& second = window_.at(static_cast<std::size_t>(second_of(spent)) % window_.size());
+  if (second.number == second_of(spent) && second.calls.retries > 0) --second.calls.retries;
+  if (spell_.retries > 0) --spell_.retries;
+}
+
+double RetryBudget::success_rate(Time now) const {
+  return now - last_result_ < std::chrono::seconds(window_.size()) ? success_rate_ : unknown_success_rate;
+}
+
+void RetryBudget::note_result(bool retry_worked, Time now) {
+  constexpr double weight = 0.125;
+  success_rate_ = success_rate(now) * (1 - weight) + (retry_worked ? weight : 0);
+  last_result_ = now;
+}
+
+bool RetryBudget::is_worth_waiting_for(Time now) const { return success_rate(now) >= hardly_any; }
+
+bool RetryBudget::has_room(Time now, double share) const {
   const auto earned = [&](const Calls& calls) { return share * static_cast<double>(calls.first_attempts); };
   const auto wanted = [](const Calls& calls) { return static_cast<double>(calls.retries + 1); };
   const Calls recent = in_window(now);

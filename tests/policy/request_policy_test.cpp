@@ -24,7 +24,7 @@ std::string chain_for(const config::Settings& settings, std::string_view model) 
                                 [] { return std::uniform_real_distribution<>()(random); });
   if (!chain) return chain.error().message;
   std::string text;
-  for (const Stop& stop : chain->stops)
+  for (const Target& stop : chain->targets)
     text += settings.providers[stop.provider].name + "/" + stop.model + ";";
   return text;
 }

@@ -34,6 +34,7 @@ struct Rejection {
   std::string_view code = "invalid_request";  // a literal
   std::string message;
   std::string param;
+  std::optional<Duration> retry_after;  // where it will pass with time
 };
 
 // Logs a request that is turned away before handle(), and gives its reply in the caller's dialect.

@@ -5,8 +5,10 @@
 #include <vector>
 
 #include "backstop/config/load.hpp"
+#include "backstop/cost/prices.hpp"
 #include "backstop/observe/record.hpp"
 #include "backstop/provider/provider.hpp"
+#include "backstop/state/failed_requests.hpp"
 #include "backstop/state/provider_state.hpp"
 
 namespace backstop::gateway {
@@ -14,6 +16,7 @@ namespace backstop::gateway {
 struct Upstream {
   std::shared_ptr<provider::Provider> provider;
   std::shared_ptr<state::ProviderState> state;
+  std::shared_ptr<state::Guarded<state::KeyRing>> keys;
   std::map<std::string_view, std::string>
       target_names;  // provider/model, for each model as the config spells it
 };
@@ -35,6 +38,10 @@ struct Setup {
   config::Settings settings;
   std::vector<Upstream> upstreams;  // one for each of the settings' providers
   std::vector<std::string> secrets;
+  cost::PriceBook prices;
+  bool counts_tokens = false;  // for a price, a limit or a trace, so that streams are asked for their usage
+  // It starts empty after a reload, which may have mended the chain.
+  std::unique_ptr<state::FailedRequests> failed_requests = std::make_unique<state::FailedRequests>();
 };
 
 }  // namespace backstop::gateway

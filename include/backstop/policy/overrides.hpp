@@ -8,6 +8,11 @@
 
 namespace backstop::policy {
 
+// Whether `watch` or `hold` is in force for a request.
+inline bool applies(config::When when, bool structured) {
+  return when == config::When::always || (when == config::When::structured && structured);
+}
+
 // What a request's headers change for that one call.
 class Overrides {
  public:
@@ -21,7 +26,13 @@ class Overrides {
   // A little less, so that the SDK gets Backstop's error and does not retry on a timeout of its own.
   std::optional<Duration> patience() const;
 
+  std::string_view route() const { return route_; }  // empty if the model is to choose it
+  // Equal for requests whose headers ask for the same.
+  std::size_t hash() const { return hash_; }
+
  private:
+  std::string route_;
+  std::size_t hash_ = 0;
   std::optional<Duration> total_;
   std::optional<Duration> attempt_;
   std::optional<Duration> sdk_deadline_;

@@ -1,35 +1,29 @@
 #pragma once
 
-#include <algorithm>
-#include <vector>
+#include <string_view>
 
-#include "backstop/core/time.hpp"
+#include "backstop/state/expiring_map.hpp"
 
 namespace backstop::state {
 
-// A provider's keys, by number. They are used in turn, except those that are cooling down.
+// A provider's keys, by number. They are used in turn, except those that are resting.
 class KeyRing {
  public:
-  explicit KeyRing(std::size_t keys) : usable_from_(std::max<std::size_t>(keys, 1)) {}
+  explicit KeyRing(std::size_t keys) : keys_(std::max<std::size_t>(keys, 1)) {}
 
-  // When all are cooling, the one that is ready first.
-  std::size_t pick(Time now) {
-    for (std::size_t tried = 0; tried < usable_from_.size(); ++tried) {
-      const std::size_t key = next_++ % usable_from_.size();
-      if (usable_from_[key] <= now) return key;
-    }
-    return static_cast<std::size_t>(std::ranges::min_element(usable_from_) - usable_from_.begin());
-  }
+  // When all are resting, the one that is ready first.
+  std::size_t pick(std::string_view model, Time now);
 
-  // Gives whether another key is usable now.
-  bool cool(std::size_t key, Time now, Duration duration) {
-    usable_from_.at(key) = now + std::max(duration, Duration(std::chrono::seconds(1)));
-    return *std::ranges::min_element(usable_from_) <= now;
-  }
+  // Providers count rate limits and quotas for each model. Without a `model`, the key rests for all.
+  void rest(std::size_t key, std::string_view model, Time now, Duration duration);
+  bool has_usable(std::string_view model, Time now);
 
  private:
-  std::vector<Time> usable_from_;
+  Time usable_from(std::size_t key, std::string_view model, Time now);
+
+  std::size_t keys_;
   std::size_t next_ = 0;
+  ExpiringMap<Time, 4096> resting_;
 };
 
 }  // namespace backstop::state

@@ -2,53 +2,20 @@
 
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
-#include <unordered_map>
-#include <vector>
 
-#include "backstop/config/settings.hpp"
-#include "backstop/dialect/quirks.hpp"
-#include "backstop/schema/schema.hpp"
-#include "backstop/state/circuit.hpp"
+#include "backstop/config/provider.hpp"
 #include "backstop/state/key_ring.hpp"
 #include "backstop/state/retry_budget.hpp"
+#include "backstop/state/stated_limits.hpp"
+#include "backstop/state/target_state.hpp"
 
 namespace backstop::state {
-
-// A value that is only reached through its lock: `guarded.lock()->member`.
-template <class T>
-class Guarded {
- public:
-  explicit Guarded(T value) : value_(std::move(value)) {}
-
-  struct Access {
-    std::scoped_lock<std::mutex> held;
-    T& value;
-    T* operator->() const { return &value; }
-  };
-  Access lock() { return {std::scoped_lock(mutex_), value_}; }
-
- private:
-  std::mutex mutex_;
-  T value_;
-};
-
-// What has been learned about one model at one provider.
-struct TargetFacts {
-  Circuit circuit;
-  dialect::Quirks quirks;
-  // The plainer forms that it took after rejecting the first, by a hash of the schemas.
-  std::unordered_map<std::size_t, schema::Profile> schema_forms;
-
-  void remember_form(std::size_t schemas, schema::Profile form);
-};
-using TargetState = Guarded<TargetFacts>;
 
 // What outlives a request about one provider. Safe to share between threads.
 class ProviderState {
  public:
-  explicit ProviderState(const config::Provider& provider);
+  explicit ProviderState(config::Provider provider) : provider_(std::move(provider)) {}
 
   // Whether what was learned still holds after a reload.
   bool describes(const config::Provider& provider) const;
@@ -56,12 +23,12 @@ class ProviderState {
   std::shared_ptr<TargetState> target(const std::string& model);
   std::map<std::string, std::shared_ptr<TargetState>> targets();
 
-  Guarded<KeyRing> keys;
-  Guarded<RetryBudget> budget{{}};
+  Guarded<RetryBudget> budget;
+  PacerOf<StatedLimits> pacer;
 
  private:
   config::Provider provider_;
-  Guarded<std::map<std::string, std::shared_ptr<TargetState>>> targets_{{}};
+  Guarded<std::map<std::string, std::shared_ptr<TargetState>>> targets_;
 };
 
 }  // namespace backstop::state

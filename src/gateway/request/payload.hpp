@@ -1,0 +1,50 @@
+#pragma once
+
+#include <mutex>
+
+#include "gateway/request/request.hpp"
+
+namespace backstop::gateway {
+
+// What a request asks for: its body, read. Its views point into it, so it stays where it is.
+class Payload {
+ public:
+  // `request` outlives the payload.
+  explicit Payload(const Request& request) : request_(request) {}
+  Payload(const Payload&) = delete;
+  Payload& operator=(const Payload&) = delete;
+
+  // Both may run on any thread. The second needs the request to be routed.
+  std::optional<Rejection> parse(std::string body);
+  std::optional<Rejection> compile_schemas();
+
+  std::string_view text() const { return document_.text(); }
+  std::size_t memory_beyond_text() const;
+  // The keywords of tool schemas that cannot be enforced, as a header's value.
+  std::string unchecked_keywords() const;
+
+  // Null where there is none.
+  const schema::Schema* response_schema() const {
+    return response_.all.empty() ? nullptr : response_.all[0].get();
+  }
+  const schema::Schema* tool_schema(std::size_t tool) const { return tools_.all[tool].get(); }
+
+  // Each is worked out on first need. The first may be asked for on any thread.
+  const Result<dialect::Conversation>& conversation();
+  std::size_t hash();
+
+  dialect::RequestView view;
+  std::string unread_body;  // of a request that is passed through, in place of all else
+
+ private:
+  const Request& request_;
+  json::Document document_;
+  state::SchemaCache::Schemas response_;
+  state::SchemaCache::Schemas tools_;
+
+  std::once_flag conversation_read_;
+  std::optional<Result<dialect::Conversation>> conversation_;
+  std::optional<std::size_t> hash_;
+};
+
+}  // namespace backstop::gateway
