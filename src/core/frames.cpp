@@ -24,6 +24,7 @@ class SseReader final : public FrameReader {
       data_.clear();
       unframed_ = false;
     }
+    if (const auto data = next_plain_event()) return Frame{{}, *data};
     while (const auto line = next_line()) {
       if (!line->empty()) {
         take(*line);
@@ -33,15 +34,43 @@ class SseReader final : public FrameReader {
         return dispatch();
       }
     }
-    return closed_ && !data_.empty() ? dispatch() : std::nullopt;
+    if (closed_ && !data_.empty()) return dispatch();
+    release_large_buffers();
+    return std::nullopt;
   }
 
   std::size_t pending() const override { return buffer_.size() - read_ + (dispatched_ ? 0 : data_.size()); }
 
  private:
+  // Searches go by windows, lest a stream with one kind of line end be searched to its end for the other.
+  static constexpr std::size_t window_size = 1024;
+
   std::optional<Frame> dispatch() {
     dispatched_ = true;
     return Frame{name_, std::string_view(data_).substr(0, data_.size() - 1)};
+  }
+
+  // The usual event, one short line of JSON and a blank one, is handed on where it lies.
+  std::optional<std::string_view> next_plain_event() {
+    constexpr std::string_view field = "data: ";
+    const std::string_view window = std::string_view(buffer_).substr(read_, window_size);
+    if (!data_.empty() || !name_.empty() || !window.starts_with("data: {")) return std::nullopt;
+    const std::string_view line = window.substr(0, window.find('\n'));
+    if (!window.substr(line.size()).starts_with("\n\n") || line.find('\r') != std::string_view::npos)
+      return std::nullopt;
+    searched_ = read_ += line.size() + 2;
+    first_line_ = after_cr_ = false;
+    return line.substr(field.size());
+  }
+
+  // A stream may stay open for long after a burst.
+  void release_large_buffers() {
+    constexpr std::size_t worth_keeping = 8 * 1024;
+    if (buffer_.capacity() > worth_keeping && buffer_.size() - read_ < std::min(read_, worth_keeping)) {
+      feed({});
+      buffer_.shrink_to_fit();
+    }
+    if (data_.empty() && data_.capacity() > worth_keeping) data_.shrink_to_fit();
   }
 
   // Lines end in LF, CRLF or CR.
@@ -49,8 +78,6 @@ class SseReader final : public FrameReader {
     const std::string_view text = buffer_;
     if (read_ < text.size() && std::exchange(after_cr_, false) && text[read_] == '\n') searched_ = ++read_;
     std::size_t end = std::string_view::npos;
-    // In windows, so that a stream with only one kind of line end is not searched to its end for the other.
-    constexpr std::size_t window_size = 1024;
     while (end == std::string_view::npos && searched_ < text.size()) {
       const std::string_view window = text.substr(searched_, window_size);
       const std::size_t lf = window.find('\n');

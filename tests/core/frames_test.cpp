@@ -35,6 +35,15 @@ TEST(Sse, FramesDoNotDependOnReadBoundaries) {
   }
 }
 
+TEST(Sse, LinesOfJsonJoinAndTakeNamesAsOthersDo) {
+  const std::string_view stream =
+      "data: {1}\n\ndata: {2\ndata: {}}\n\nevent: e\ndata: {3}\n\ndata: {4}\r\rdata: {5}\n\n\ndata: "
+      "{6}\r\n\r\n";
+  for (std::size_t step = 1; step <= stream.size(); ++step)
+    EXPECT_THAT(frames_of(stream, step), ElementsAre("|{1}", "|{2\n{}}", "e|{3}", "|{4}", "|{5}", "|{6}"))
+        << step;
+}
+
 TEST(Sse, ReadsWhatItWrites) {
   const std::string long_line(5000, 'x');
   std::string stream;
