@@ -206,7 +206,7 @@ class ClientConnection final : public Connection {
 
   void fail(CallError error) {
     error.never_sent = state_ == State::connecting;
-    if (error.never_sent && !error.local) pool_->distrust_addresses();
+    if (error.never_sent && !error.local) pool_->start_afresh();
     drop();
     if (const auto listener = detach())
       event_loop().core().run_for(listener, [&] { listener->on_error(error); });

@@ -155,7 +155,7 @@ void Dialer::secure() {
     succeed();
     return;
   }
-  auto tls = Tls::open(pool_->tls_context(), pool_->origin().host);
+  auto tls = pool_->open_tls();
   if (!tls) {
     finish(CallError{tls.error().message});
     return;

@@ -101,7 +101,8 @@ void Pool::prefer(const Tcp::endpoint& address) {
   std::ranges::rotate(addresses_, std::ranges::find(addresses_, address));
 }
 
-void Pool::distrust_addresses() {
+void Pool::start_afresh() {
+  tls_session_.reset();
   addresses_expire_ = {};
   if (addresses_.size() > 1) prefer(addresses_[1]);
 }

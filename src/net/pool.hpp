@@ -19,12 +19,12 @@ class Pool : public std::enable_shared_from_this<Pool> {
   const Origin& origin() const { return *origin_; }
   const std::string& authority() const { return authority_; }
 
-  // Makes addresses() and tls_context() usable; `ready` follows on the loop. All who wait share one look-up.
+  // Makes addresses() and open_tls() usable; `ready` follows on the loop. All who wait share one look-up.
   void prepare(Ready ready);
   const std::vector<Tcp::endpoint>& addresses() const { return addresses_; }  // the likeliest first
-  SSL_CTX& tls_context() const { return *tls_context_; }
+  Result<std::unique_ptr<Tls>> open_tls() { return Tls::open(*tls_context_, origin_->host, tls_session_); }
   void prefer(const Tcp::endpoint& address);
-  void distrust_addresses();  // they are looked up again, and another comes first
+  void start_afresh();  // after a failure: a new look-up, another address first, and a full handshake
   void shut_down();
 
   std::vector<ClientConnection*> idle;  // each is kept alive by its pending read
@@ -41,6 +41,7 @@ class Pool : public std::enable_shared_from_this<Pool> {
   std::vector<Tcp::endpoint> addresses_;
   Time addresses_expire_;
   std::shared_ptr<SSL_CTX> tls_context_;
+  Tls::Session tls_session_;
   std::vector<Ready> waiting_;
   // A thread for each pool, since on Asio's one a silent name server would hold up the fallback's look-up
   // too.

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 #include <openssl/err.h>
-#include <openssl/ssl.h>
 
 #include <boost/asio/ip/address.hpp>
 #include <map>
@@ -16,6 +15,9 @@ std::string_view last_openssl_error() {
   ERR_clear_error();
   return reason != nullptr ? reason : "no reason was given";
 }
+
+// OpenSSL retires the session of a connection that ends abruptly, so each has its own.
+Tls::Session copy_of(const SSL_SESSION& session) { return {SSL_SESSION_dup(&session), SSL_SESSION_free}; }
 
 bool is_address(const std::string& host) {
   boost::system::error_code error;
@@ -46,7 +48,7 @@ Result<std::shared_ptr<SSL_CTX>> Tls::context_for(const Origin& origin) {
   return context;
 }
 
-Result<std::unique_ptr<Tls>> Tls::open(SSL_CTX& context, const std::string& host) {
+Result<std::unique_ptr<Tls>> Tls::open(SSL_CTX& context, const std::string& host, Session& session) {
   std::unique_ptr<Tls> tls(new Tls(context));
   BIO* bio = tls->ssl_ != nullptr ? BIO_new(transport()) : nullptr;
   if (bio == nullptr) return Error{fmt::format("cannot start TLS: {}", last_openssl_error())};
@@ -54,6 +56,8 @@ Result<std::unique_ptr<Tls>> Tls::open(SSL_CTX& context, const std::string& host
   BIO_set_init(bio, 1);
   SSL_set_bio(tls->ssl_, bio, bio);
   SSL_set_connect_state(tls->ssl_);
+  if (session) SSL_set_session(tls->ssl_, copy_of(*session).get());
+  tls->session_ = &session;
   if (!is_address(host)) SSL_set_tlsext_host_name(tls->ssl_, host.c_str());
   // It takes addresses as well as names.
   if (SSL_set1_host(tls->ssl_, host.c_str()) != 1) return Error{"the host name cannot be verified"};
@@ -95,12 +99,23 @@ Result<std::string_view> Tls::decrypt(std::string_view& input, Record& room, std
   const int verdict = SSL_get_error(ssl_, SSL_read_ex(ssl_, room.data(), room.size(), &size));
   input = std::exchange(input_, {});
   established_ = established_ || SSL_is_init_finished(ssl_) == 1;
+  if (size > 0) on_text();
   if (verdict == SSL_ERROR_NONE || verdict == SSL_ERROR_WANT_READ) return std::string_view(room.data(), size);
   if (const long refusal = SSL_get_verify_result(ssl_); refusal != X509_V_OK) {
     return Error{fmt::format("the TLS certificate was refused: {}", X509_verify_cert_error_string(refusal))};
   }
   return Error{
       fmt::format("{}: {}", established_ ? "TLS failed" : "the TLS handshake failed", last_openssl_error())};
+}
+
+// Tickets come before the first reply. Reading one leaves a 16 KB buffer behind, and now, at the end of a
+// record, it is safe to free.
+void Tls::on_text() {
+  Session* session = std::exchange(session_, nullptr);
+  if (session == nullptr) return;
+  SSL_free_buffers(ssl_);
+  if (const SSL_SESSION* own = SSL_get0_session(ssl_); SSL_SESSION_is_resumable(own) == 1)
+    *session = copy_of(*own);
 }
 
 bool Tls::encrypt(std::string_view text, std::string& output) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <openssl/bio.h>
+#include <openssl/ssl.h>
 
 #include <array>
 #include <memory>
@@ -15,11 +15,14 @@ namespace backstop::net {
 // buffer between records, where Asio's stream holds 68 KB for each connection.
 class Tls {
  public:
+  using Session = std::shared_ptr<SSL_SESSION>;
   using Record = std::array<char, 16 * 1024>;
 
   // Slow, unless someone still holds the context for the same authorities.
   static Result<std::shared_ptr<SSL_CTX>> context_for(const Origin& origin);
-  static Result<std::unique_ptr<Tls>> open(SSL_CTX& context, const std::string& host);
+  // Resumes `session` if there is one, and later puts its own there. A resumed connection needs no
+  // certificate check, and shares the chain that would otherwise be a third of its memory.
+  static Result<std::unique_ptr<Tls>> open(SSL_CTX& context, const std::string& host, Session& session);
   Tls(const Tls&) = delete;
   Tls& operator=(const Tls&) = delete;
   ~Tls();
@@ -38,7 +41,10 @@ class Tls {
   explicit Tls(SSL_CTX& context);
   static const BIO_METHOD* transport();
 
+  void on_text();
+
   SSL* ssl_;
+  Session* session_ = nullptr;  // until it has been renewed
   bool established_ = false;
   std::string_view input_;
   std::string* output_ = nullptr;

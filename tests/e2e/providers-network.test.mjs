@@ -77,6 +77,20 @@ test("HTTPS is verified by name or address, and one connection carries many call
 });
 
 for (const version of ["TLSv1.2", "TLSv1.3"]) {
+  test(`${version} resumes a session on each new connection`, async (t) => {
+    const authority = makeAuthority(t);
+    const tls = { ...authority.issue("DNS:localhost"), minVersion: version, maxVersion: version };
+    const mock = await startMock(
+      (request, response) => echo(request, response.setHeader("connection", "close")),
+      { t, tls },
+    );
+    const resumed = [];
+    mock.server.on("secureConnection", (socket) => resumed.push(socket.isSessionReused()));
+    const proxy = await startBackstop(configFor(atLocalhost(mock), { ca_file: authority.file }), { t });
+    for (const text of ["one", "two", "three"]) assert.equal(await say(proxy, text), text);
+    assert.deepEqual(resumed, [false, true, true]);
+  });
+
   test(`${version} carries megabytes both ways, also to a provider that reads slowly`, async (t) => {
     const authority = makeAuthority(t);
     const tls = { ...authority.issue("DNS:localhost"), minVersion: version, maxVersion: version };
