@@ -134,13 +134,15 @@ const char* fault_of(simdjson::error_code code) {
 
 }  // namespace
 
-std::string_view LazyString::text() {
+std::string_view LazyStrings::text_of(const Node& node) {
   const std::scoped_lock lock(mutex_);
-  if (text_.empty()) {
-    unescaped_ = std::make_unique_for_overwrite<char[]>(escaped_.size() + padding);
-    text_ = unescape_to(unescaped_.get(), escaped_.data(), shared_indexer(0)).value_or("");
+  if (node.lazy.text == nullptr) {
+    std::pmr::polymorphic_allocator<char> allocator(&memory_);
+    char* room = allocator.allocate(node.raw.size() + padding);
+    const auto text = unescape_to(room, node.raw.data() + 1, shared_indexer(0));
+    node.lazy.text = allocator.new_object<std::string_view>(text.value_or(""));
   }
-  return text_;
+  return *node.lazy.text;
 }
 
 // Checks the order of the tokens that simdjson has found, and notes where each value lies.
@@ -262,7 +264,8 @@ class TreeBuilder {
     const char* end = escaped.data() + escaped.size();
     if (escaped.size() < worth_deferring || !has_only_common_escapes(escaped)) return unescape(node.text);
     node.is_lazy = true;
-    node.lazy_text = &document_.lazy_strings_.emplace_front(escaped);
+    if (!document_.lazy_strings_) document_.lazy_strings_ = std::make_unique<LazyStrings>();
+    node.lazy = {document_.lazy_strings_.get(), nullptr};
     backslash_ = first_backslash(end);
     return true;
   }
@@ -332,7 +335,7 @@ std::size_t Document::memory() const {
 
 Result<Value> Document::build(std::size_t max_depth, std::size_t max_values) {
   nodes_.clear();
-  lazy_strings_.clear();
+  lazy_strings_.reset();
   unescaped_size_ = 0;
   // An indexer reserves four times the size of its largest text, so a large text gets its own.
   constexpr std::size_t largest_for_shared = 1024 * 1024;

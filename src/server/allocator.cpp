@@ -13,11 +13,24 @@ void* operator new(std::size_t size) {
   return block;
 }
 
+void* operator new(std::size_t size, std::align_val_t alignment) {
+  void* block = mi_malloc_aligned(size, static_cast<std::size_t>(alignment));
+  if (block == nullptr) throw std::bad_alloc();
+  return block;
+}
+
 void* operator new[](std::size_t size) { return operator new(size); }
 // NOLINTEND(misc-new-delete-overloads,cert-dcl54-cpp)
 #endif
 
 namespace backstop::server {
+
+void prepare_allocator() {
+#ifdef BACKSTOP_MIMALLOC
+  // After its usual 25 ms, each large request would pay to have its pages faulted in again.
+  mi_option_set_default(mi_option_decommit_delay, 1000);
+#endif
+}
 
 void release_free_memory() {
 #ifdef BACKSTOP_MIMALLOC

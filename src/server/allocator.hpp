@@ -2,6 +2,8 @@
 
 namespace backstop::server {
 
+void prepare_allocator();
+
 // Gives the calling thread's free memory back to the system.
 void release_free_memory();
 

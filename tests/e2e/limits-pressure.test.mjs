@@ -39,7 +39,7 @@ test("connections follow the descriptor limit, and probes are answered past it",
     await waitFor(() => mock.requests.length === count);
   }
   const refused = await exchange(proxy, hello);
-  assert.deepEqual([refused.status, refused.headers["retry-after"]], [503, "1"]);
+  assert.deepEqual([refused.status, refused.headers.get("retry-after")], [503, "1"]);
   assert.match(refused.text, /limit of 32/);
   for (const path of ["/healthz", "/readyz"]) assert.equal((await exchange(proxy, probe(path))).status, 200);
   release();
@@ -98,7 +98,7 @@ test("requests that the drain cuts off get a 503 and a log line", async (t) => {
   await waitFor(() => mock.requests.length === 6);
   await proxy.stop();
   for (const reply of await replies)
-    assert.deepEqual([reply.status, reply.headers["retry-after"]], [503, "1"]);
+    assert.deepEqual([reply.status, reply.headers.get("retry-after")], [503, "1"]);
   assert.equal(proxy.log.filter(({ event, status }) => event === "request" && status === 503).length, 6);
 });
 

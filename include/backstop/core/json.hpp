@@ -1,8 +1,8 @@
 #pragma once
 
 #include <cstdint>
-#include <forward_list>
 #include <memory>
+#include <memory_resource>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -17,17 +17,20 @@ namespace backstop::json {
 
 enum class Type : std::uint8_t { missing, null, boolean, number, string, array, object };
 
-// A long string with escapes. Most are only forwarded, so it is unescaped when its text is first asked for.
-class LazyString {
+struct Node;
+
+// A document's long strings with escapes. Most are only forwarded, so each is unescaped when first asked for.
+class LazyStrings {
  public:
-  explicit LazyString(std::string_view escaped) : escaped_(escaped) {}
-  std::string_view text();  // from any thread
+  struct Entry {
+    LazyStrings* owner;
+    mutable const std::string_view* text;  // null until then
+  };
+  std::string_view text_of(const Node& node);  // from any thread
 
  private:
   std::mutex mutex_;
-  std::string_view escaped_;
-  std::unique_ptr<char[]> unescaped_;
-  std::string_view text_;
+  std::pmr::monotonic_buffer_resource memory_;
 };
 
 // Nodes lie in document order, each followed by its descendants.
@@ -35,7 +38,7 @@ struct Node {
   std::string_view raw;
   union {
     std::string_view text{};  // of a string, unescaped
-    LazyString* lazy_text;    // in its place, if is_lazy
+    LazyStrings::Entry lazy;  // in its place, if is_lazy
   };
   std::string_view key;    // of a member, unescaped
   std::uint32_t span = 1;  // this node and its descendants
@@ -88,7 +91,7 @@ class Value {
   std::string_view raw() const { return node_->raw; }  // the JSON text, as written
   std::string_view key() const { return node_->key; }  // the name under which its object holds it
   // Empty unless this is a string. It may have to be unescaped first, so raw() is cheaper where that will do.
-  std::string_view str() const { return node_->is_lazy ? node_->lazy_text->text() : node_->text; }
+  std::string_view str() const { return node_->is_lazy ? node_->lazy.owner->text_of(*node_) : node_->text; }
   std::optional<std::int64_t> integer() const;  // also of 3.0 and 3e2
   std::optional<double> number() const;
 
@@ -141,7 +144,7 @@ class Document {
 
   std::string text_;
   std::vector<Node> nodes_;
-  std::forward_list<LazyString> lazy_strings_;
+  std::unique_ptr<LazyStrings> lazy_strings_;
   std::unique_ptr<char[]> unescaped_;
   std::size_t unescaped_capacity_ = 0;
   std::size_t unescaped_size_ = 0;
