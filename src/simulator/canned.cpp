@@ -40,12 +40,12 @@ std::string_view canned_mode(const net::Request& request) {
   if (name.empty()) name = from_first(request.body, "\"canned-");
   if (name.empty()) return name;
   name.remove_prefix(std::string_view("/canned-").size());
-  return name.substr(0, name.find_first_of(":\"/"));
+  return name.substr(0, name.find_first_of(":%\"/"));
 }
 
 bool asks_for_stream(const net::Request& request) {
   const std::string_view flag = from_first(request.body, "\"stream\":");
-  return contains(request.target, ":stream") || contains(flag.substr(0, 14), "true");
+  return contains(request.target, "streamGenerateContent") || contains(flag.substr(0, 14), "true");
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "backstop/core/json_writer.hpp"
+#include "backstop/core/text.hpp"
 #include "simulator/canned.hpp"
 #include "simulator/playback.hpp"
 
@@ -134,7 +135,7 @@ std::optional<Error> Simulator::script(std::string_view text) {
 
 void Simulator::serve(net::Exchange& exchange) {
   const net::Request& request = exchange.request();
-  const std::string_view path = request.path();
+  const std::string path = percent_decode(request.path());  // some clients encode Gemini's colon
   if (path.ends_with("/chat/completions")) {
     if (!state_->canned_openai.serve(exchange)) state_->generate(exchange, openai_wire());
   } else if (path.ends_with(":generateContent") ||
