@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "backstop/core/json_writer.hpp"
 #include "backstop/core/text.hpp"
 #include "backstop/server/guard.hpp"
 
@@ -23,6 +24,10 @@ bool is_public(std::string_view path) {
   return path == "/healthz" || path == "/readyz" || path == "/ui" || path == "/ui/" || path == "/" ||
          path == "/favicon.ico";
 }
+
+constexpr std::string_view request_prefix = "/stats/requests/";
+
+bool is_stats(std::string_view path) { return path == "/stats" || path.starts_with(request_prefix); }
 
 net::Response page(int status, std::string_view type, std::string body) {
   return {
@@ -65,7 +70,9 @@ std::optional<net::Response> FrontDoor::screen(const net::Request& head) {
     return turn_away(head, {405, "method_not_allowed", "This path takes only GET, without a body."});
   }
   const auto rejection = admit(settings(), head);
-  return rejection ? std::optional(turn_away(head, *rejection)) : std::nullopt;
+  if (!rejection) return std::nullopt;
+  return rejection->status == 401 && is_stats(head.path()) ? ask_for_key(head, *rejection)
+                                                           : turn_away(head, *rejection);
 }
 
 net::Response FrontDoor::refuse(const net::Request& head, int status, std::string_view reason) {
@@ -124,12 +131,37 @@ std::optional<net::Response> FrontDoor::operations_reply(const net::Request& req
     net::append_header(response.headers, "content-security-policy", observe::ui_content_security_policy());
     return response;
   }
-  if (path != "/metrics" && path != "/stats") return std::nullopt;
+  return path == "/metrics" || is_stats(path) ? figures_reply(request) : std::nullopt;
+}
+
+std::optional<net::Response> FrontDoor::figures_reply(const net::Request& request) const {
+  const config::Client* client = identify(settings(), request).client;
+  if (client == nullptr && !settings().clients.empty()) return std::nullopt;  // a reload took the key away
+  const observe::Viewer viewer(client);
+  const std::string_view path = request.path();
+  if (path.starts_with(request_prefix)) {
+    auto line = context_.observer->find_request(percent_decode(path.substr(request_prefix.size())), viewer);
+    if (line) return page(200, "application/json", std::move(*line));
+    return page(404, "application/json",
+                R"({"error":{"code":"not_found","message":"No recent request has this id."}})");
+  }
   const std::vector<observe::TargetHealth> targets = context_.setup->health();
   // This request is in flight too, and is no work for a provider.
   const observe::Observer::Gauges gauges{status_.listener->requests_in_flight() - 1, targets};
-  if (path == "/stats") return page(200, "application/json", context_.observer->stats(gauges));
-  return page(200, "text/plain; version=0.0.4; charset=utf-8", context_.observer->metrics(gauges));
+  if (path == "/stats") return page(200, "application/json", context_.observer->stats(gauges, viewer));
+  return page(200, "text/plain; version=0.0.4; charset=utf-8", context_.observer->metrics(gauges, viewer));
+}
+
+// The page asks without a key to learn whether it needs one, which must not count as rejected traffic.
+net::Response FrontDoor::ask_for_key(const net::Request& request, const gateway::Rejection& rejection) const {
+  if (!identify(settings(), request).provider_key.empty() || !request.headers.get("x-backstop-key").empty())
+    context_.observer->event(observe::Observer::Level::warning, "key_refused",
+                             "a wrong key was tried on /stats");
+  net::Response response = page(
+      401, "application/json",
+      fmt::format(R"({{"error":{{"code":"unauthorized","message":{}}}}})", json::quote(rejection.message)));
+  response.headers += cors_headers(settings(), request);
+  return response;
 }
 
 }  // namespace backstop::server

@@ -31,6 +31,8 @@ class FrontDoor final : public net::Service {
  private:
   const config::Settings& settings() const { return context_.setup->settings; }
   std::optional<net::Response> operations_reply(const net::Request& request) const;
+  std::optional<net::Response> figures_reply(const net::Request& request) const;
+  net::Response ask_for_key(const net::Request& request, const gateway::Rejection& rejection) const;
   net::Response turn_away(const net::Request& request, const gateway::Rejection& rejection) const;
 
   gateway::Context context_;
