@@ -140,12 +140,7 @@ constexpr auto setting_rules = std::to_array<SettingRule>({
     {Setting::penalties, "frequency_penalty|presence_penalty|frequencypenalty|presencepenalty|penalty"},
     {Setting::stop, "'stop'|stop_sequences|stopsequences|stop sequence*|$.stop|len(stop)"},
     {Setting::seed, "seed|random_seed"},
-    {Setting::hints,
-     "'store'|'user']|parameter: 'user'|name "
-     "'user'|metadata|client_metadata|labels|service_tier|prompt_cache_key|"
-     "prompt_cache_retention|safety_identifier|verbosity|prediction|context_management|'n'|'include'|"
-     "encrypted content is not supported|'logprobs'|logit_bias|[] is too short|'tools': empty array|only "
-     "allowed when 'tools'"},
+    {Setting::hints, "encrypted content is not supported|'include'"},  // and any that the request has
     {Setting::reasoning,
      "reasoning|reasoning_effort|reasoningeffort|thinking*|effort|enable_thinking|budget_tokens"},
 });
@@ -205,9 +200,9 @@ std::optional<Correction> without_format(const Refusal& refusal) {
   if ((!request.tools.empty() || request.has_other_tools) &&
       complaint.says("function call*|tool*|tool/function*")) {
     quirks.no_schema_with_tools = true;
-    if (request.tools.empty()) quirks.no_response_schema = true;
-  } else if (request.format == Format::schema && !blames_member &&
-             !complaint.says("invalid schema|.schema|xgrammar")) {
+    if (request.tools.empty()) quirks.no_response_schema = quirks.no_json_mode = true;
+  } else if (!blames_member && !complaint.says("invalid schema|.schema|xgrammar")) {
+    quirks.no_json_mode = quirks.no_response_schema || request.format == Format::json;
     quirks.no_response_schema = true;
   }
   return Correction{quirks, refusal.translated};
@@ -225,6 +220,21 @@ bool is_nonsense(Setting setting, json::Value body) {
       nonsense |= !value.is_number();
   });
   return nonsense;
+}
+
+// The keys of the request's hints that the refusal names.
+std::vector<std::string> blamed_hints(const Refusal& refusal) {
+  std::vector<std::string> keys;
+  if (refusal.translated) return keys;
+  for_each_setting(refusal.request.body, [&](Setting setting, json::Value member) {
+    if (setting != Setting::hints) return;
+    const std::string key = to_lower(member.key());
+    // A plain word such as "user" counts only where it stands as a name.
+    const std::string as_name =
+        contains(key, "_") ? key : concat({"'", key, "'|", key, ":|: ", key, "|.", key, "'"});
+    if (refusal.failure.param == key || refusal.complaint.says(as_name)) keys.emplace_back(member.key());
+  });
+  return keys;
 }
 
 // Leaves out as little as gets the request taken.
@@ -267,7 +277,9 @@ std::optional<Correction> without_setting(const Refusal& refusal, const AltersRe
   const Settings from_params = settings_to_rewrite(refusal.request, {.params = refusal.sent.params});
   Quirks quirks = refusal.sent.quirks;
   for (const auto& [setting, names] : setting_rules) {
-    if (!complaint.says(names) || is_nonsense(setting, refusal.request.body)) continue;
+    const std::vector<std::string> hints =
+        setting == Setting::hints ? blamed_hints(refusal) : std::vector<std::string>();
+    if ((hints.empty() && !complaint.says(names)) || is_nonsense(setting, refusal.request.body)) continue;
     const bool is_sampling =
         setting == Setting::temperature || setting == Setting::top_p || setting == Setting::top_k;
     const bool is_callers =
@@ -275,6 +287,7 @@ std::optional<Correction> without_setting(const Refusal& refusal, const AltersRe
     if (is_callers && refusal.chosen) continue;
     Quirks next = quirks;
     give_way(setting, refusal, next);
+    next.refused_hints.insert(next.refused_hints.end(), hints.begin(), hints.end());
     if (next == quirks || !alters(next)) continue;
     quirks = next;
     if (!lists_all) break;

@@ -63,7 +63,8 @@ bool Restoration::cut_at_stop(Choice& choice) const {
     part->text.resize(end);
     choice.parts.erase(part + 1, choice.parts.end());
     // Whatever ended the rest, the answer ended here.
-    choice.finish = Finish::stop;
+    const bool has_call = std::ranges::count(choice.parts, PartKind::call, &Part::kind) > 0;
+    choice.finish = has_call ? Finish::tool_calls : Finish::stop;
     choice.native_finish.clear();
     choice.continuation.clear();
     return true;

@@ -35,9 +35,7 @@ std::optional<std::string> rewritten_history(json::Value body, const CallerDiale
   if (!view) return std::nullopt;
   const auto conversation = dialect.read_conversation(*view);
   if (!conversation || conversation->lacks_builtins) return std::nullopt;
-  Changes changes{.quirks = quirks};
-  changes.quirks.plain_tool_names = changes.quirks.plain_parameter_names = false;
-  auto written = dialect.write_request(*conversation, changes);
+  auto written = dialect.write_conversation(*conversation, {.quirks = quirks});
   return written ? std::optional(std::move(*written)) : std::nullopt;
 }
 
@@ -126,13 +124,15 @@ void CallerDialect::edit_request(const RequestView& request, const Changes& chan
   const Renaming renaming{.tools = quirks.plain_tool_names, .parameters = quirks.plain_parameter_names};
   const bool drops_builtins = quirks.only_function_tools && changes.drop_builtin_tools;
   note_lowered_limit(request.max_tokens, quirks.room_for_output, changes);
-  if (settings.empty() && !renaming.tools && !renaming.parameters && !drops_builtins &&
+  const bool asks_for_json = quirks.no_json_mode && request.format == Format::json;
+  if (settings.empty() && !asks_for_json && !renaming.tools && !renaming.parameters && !drops_builtins &&
       !quirks.rewrite_history && !quirks.whole_characters && changes.extra_body.empty()) {
     splice_request(request, changes, out, loan);
     return;
   }
 
   Changes worded = changes;
+  if (asks_for_json && !std::exchange(worded.json_mode_only, true)) worded.instruction += json_in_words;
   if (settings.has(Setting::forced_tool) && request.forces_tool()) {
     if (!worded.instruction.empty()) worded.instruction += "\n\n";
     worded.instruction += forced_tool_in_words(request.forced_tool);

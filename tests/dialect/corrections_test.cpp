@@ -185,11 +185,11 @@ TEST(Corrections, LeaveOutTheSettingThatAFallbackRefuses) {
       {"Unrecognized request argument supplied: reasoning_effort", Setting::reasoning},
   };
   for (const auto& [message, setting] : cases) {
-    const auto correction = correction_after(message, Path::fallback);
+    const auto correction = correction_after(message, Path::fallback, {}, R"(,"store":false)");
     ASSERT_TRUE(correction) << message;
     EXPECT_EQ(correction->quirks.refused, Settings{setting}) << message;
     EXPECT_FALSE(correction->remember) << message;
-    EXPECT_FALSE(correction_after(message, Path::chosen)) << message;
+    EXPECT_FALSE(correction_after(message, Path::chosen, {}, R"(,"store":false)")) << message;
   }
 }
 

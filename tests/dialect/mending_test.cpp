@@ -32,6 +32,7 @@ TEST(Ceiling, BindsEverySpellingAndEveryCopyOfTheLimit) {
       {Id::openai_chat, R"("max_tokens":5,"max_tokens":null)"},
       {Id::openai_chat, R"("max_completion_tokens":5,"n_predict":-1)"},
       {Id::openai_chat, R"("max_tokens":5,"Max_Tokens":"90000")"},
+      {Id::openai_chat, R"("max_tokens":5,"max_token\u017f":90000)"},
       {Id::openai_responses, R"("max_output_tokens":90000,"max_output_tokens":50)"},
       {Id::anthropic, R"("max_tokens":90000,"max_tokens":5)"},
       {Id::gemini, R"("generationConfig":{"max_output_tokens":90000,"maxOutputTokens":5})"},

@@ -66,6 +66,25 @@ test("a refused setting is left out, unless the caller named the model that refu
   assert.equal((await stage.post("chat", "chat/m", request)).status, 400);
 });
 
+test("of the hints for another host, only the refused one is left out", async (t) => {
+  const stage = await startStage(t, routes);
+  stage.refuse(/min_p/, { message: "Unrecognized request argument supplied: min_p" });
+  const sent = await stage.sent("chat", "chat", { messages: [hi], min_p: 0.1, service_tier: "flex" });
+  assert.equal(sent.service_tier, "flex");
+});
+
+test("a host without JSON mode is asked for JSON in words", async (t) => {
+  const stage = await startStage(t, routes);
+  stage.refuse(/response_format/, { message: "This model does not support response_format." });
+  const schema = { type: "json_schema", json_schema: { name: "s", schema: { type: "object" } } };
+  for (const response_format of [{ type: "json_object" }, schema]) {
+    assert.match(
+      (await stage.sent("chat", "chat", { messages: [hi], response_format })).messages[0].content,
+      /JSON/,
+    );
+  }
+});
+
 test("a second system message is joined to the first, and the rest keeps its fields", async (t) => {
   const stage = await startStage(t, routes);
   stage.refuse(/"user".*"system"/, { message: "System message must be at the beginning." });

@@ -21,7 +21,7 @@ enum class Setting {
   strict_tools,    // arguments are validated all the same
   parallel_calls,  // the flag that allows or forbids them
   cache_marks,
-  hints,  // fields that do not change the answer, such as `user` and `store`
+  hints,  // fields that matter to one host, such as `user` and `store`
 };
 using Settings = EnumSet<Setting>;
 

@@ -46,13 +46,11 @@ class ProviderDialect {
   virtual ~ProviderDialect() = default;
   // The request body, or why this target cannot honour the request.
   Result<std::string> write_request(const Conversation& conversation, const Changes& changes) const;
-  virtual std::unique_ptr<Decoder> make_decoder() const = 0;
-  virtual std::unique_ptr<FrameReader> make_frame_reader() const { return make_sse_reader(); }
-
- private:
   // All of write_request but the revisions that are the same in every dialect.
   virtual Result<std::string> write_conversation(const Conversation& conversation,
                                                  const Changes& changes) const = 0;
+  virtual std::unique_ptr<Decoder> make_decoder() const = 0;
+  virtual std::unique_ptr<FrameReader> make_frame_reader() const { return make_sse_reader(); }
 };
 
 // A wire format that callers speak too.

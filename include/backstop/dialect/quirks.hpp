@@ -3,7 +3,9 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "backstop/core/failure.hpp"
 #include "backstop/dialect/adjustments.hpp"
@@ -31,6 +33,7 @@ struct Quirks {
   bool cannot_stream_structured = false;
   bool no_stream_options = false;
   bool no_response_schema = false;  // JSON mode is the most it takes
+  bool no_json_mode = false;
   bool no_schema_with_tools = false;
 
   // Tools.
@@ -59,6 +62,7 @@ struct Quirks {
   // its dialect.
   Settings unsupported;  // known beforehand
   Settings refused;
+  std::vector<std::string> refused_hints;  // the keys; the other hints stay
   std::size_t most_stops = SIZE_MAX;
   bool no_blank_stops = false;
   bool takes_top_k = false;              // OpenAI chat

@@ -46,11 +46,11 @@ Prompt::Prompt(const Conversation& conversation, const Changes& changes, Id dial
   fit_settings(dialect);
 
   if (format == Format::schema && (changes.json_mode_only || response.text.empty())) format = Format::json;
-  const bool excluded = format != Format::text && tools_exclude_json(changes, !conversation.tools.empty());
+  const bool excluded = format != Format::text && must_ask_for_json(changes, !conversation.tools.empty());
   if (!changes.instruction.empty()) {
     instruct(changes.instruction);
   } else if (excluded || (format == Format::json && !api.has_json_mode)) {
-    instruct("Answer with JSON and nothing else.");
+    instruct(std::string(json_in_words));
   }
   if (excluded) format = Format::text;
   if (!conversation.response_description.empty() &&

@@ -57,6 +57,7 @@ class Prompt {
   std::optional<Error> obstacle_;
 };
 
+inline constexpr std::string_view json_in_words = "Answer with JSON and nothing else.";
 // For a model that cannot be forced. With no `tool`, any will do.
 std::string forced_tool_in_words(std::string_view tool);
 
@@ -65,10 +66,10 @@ std::optional<std::int64_t> limit_of(std::optional<std::int64_t> callers, const 
 // For an API that needs a limit where nobody chose one.
 std::int64_t required_limit(const Quirks& quirks);
 
-// Whether the attempt must leave JSON output to the instruction, since the model cannot combine it with
-// tools.
-inline bool tools_exclude_json(const Changes& changes, bool has_tools) {
-  return has_tools && changes.quirks.no_schema_with_tools;
+// Whether the attempt must leave JSON output to the instruction, since the model has no JSON mode or none
+// beside tools.
+inline bool must_ask_for_json(const Changes& changes, bool has_tools) {
+  return changes.quirks.no_json_mode || (has_tools && changes.quirks.no_schema_with_tools);
 }
 
 std::int64_t budget_of(const Reasoning& reasoning);

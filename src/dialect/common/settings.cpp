@@ -46,6 +46,16 @@ constexpr Named<Setting> setting_fields[] = {
     {"verbosity", Setting::hints},
     {"prediction", Setting::hints},
     {"contextmanagement", Setting::hints},
+    {"truncation", Setting::hints},
+    {"mediaresolution", Setting::hints},
+    // One compatible host's extensions, which the next does not know.
+    {"minp", Setting::hints},
+    {"repetitionpenalty", Setting::hints},
+    {"chattemplatekwargs", Setting::hints},
+    {"includereasoning", Setting::hints},
+    {"reasoningformat", Setting::hints},
+    {"provider", Setting::hints},
+    {"usage", Setting::hints},
 };
 
 bool holds_more_settings(json::Value member) {
@@ -115,7 +125,7 @@ std::string written_settings(Settings settings, const RequestView& request, cons
   conversation.reasoning = dialect.read_reasoning(request.body);
 
   Adjustments adjustments;
-  const auto body = dialect.write_request(
+  const auto body = dialect.write_conversation(
       conversation, {.params = changes.params, .quirks = changes.quirks, .adjustments = &adjustments});
   if (settings.has(Setting::stop) && adjustments.left_out.has(Setting::some_stops))
     changes.note(Setting::some_stops);
@@ -139,6 +149,8 @@ void erase_settings(json::Value body, Settings settings, const RequestView& requ
   for_each_setting(body, [&](Setting setting, json::Value member) {
     if (!settings.has(setting)) return;
     if (setting == Setting::forced_tool && (!request.forces_tool() || narrows_tools(member, request))) return;
+    if (setting == Setting::hints && std::ranges::count(changes.quirks.refused_hints, member.key()) == 0)
+      return;
     splice.erase(member);
     if (changes.quirks.refused.has(setting) && setting != Setting::stop) changes.note(setting);
   });

@@ -23,12 +23,20 @@ inline bool contains_any(std::string_view text, Words parts) {
 // and servers written in Go take Model for model.
 inline bool is_spelling(std::string_view key, std::string_view name) {
   if (key.size() < name.size()) return false;
-  std::size_t at = 0;
-  for (const char c : key) {
-    if (c == '_') continue;
-    if (at == name.size() || (c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c) != name[at++]) return false;
+  for (const char wanted : name) {
+    while (key.starts_with('_')) key.remove_prefix(1);
+    if (key.empty()) return false;
+    // Go also folds the long s and the Kelvin sign.
+    const std::string_view twin = wanted == 's' ? "\u017F" : "\u212A";
+    if (key.front() == wanted || key.front() == wanted - 'a' + 'A') {
+      key.remove_prefix(1);
+    } else if ((wanted == 's' || wanted == 'k') && key.starts_with(twin)) {
+      key.remove_prefix(twin.size());
+    } else {
+      return false;
+    }
   }
-  return at == name.size();
+  return key.empty();
 }
 
 inline bool is_any_spelling(std::string_view key, Words names) {

@@ -93,7 +93,7 @@ void edit_response(const RequestView& request, const Changes& changes, json::Val
   const json::Value text_format = text_format_of(config);
   if (changes.json_mode_only) {
     splice.erase(request.response.schema);
-    if (!tools_exclude_json(changes, !request.tools.empty() || request.has_other_tools)) return;
+    if (!must_ask_for_json(changes, !request.tools.empty() || request.has_other_tools)) return;
     splice.erase(field(config, "responseMimeType"));
     splice.erase(field(text_format, "mimeType"));
   } else if (!text_format["schema"]) {

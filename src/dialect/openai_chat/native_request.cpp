@@ -67,7 +67,7 @@ void edit_format(const RequestView& request, const Changes& changes, json::Splic
   const json::Value format = request.body["response_format"];
   if (!changes.json_mode_only) {
     edit_schema(nested_or_flat(format, "json_schema"), "schema", request.response, changes.response, splice);
-  } else if (tools_exclude_json(changes, !request.tools.empty())) {
+  } else if (must_ask_for_json(changes, !request.tools.empty())) {
     splice.erase(format);
   } else {
     splice.replace(format, R"({"type":"json_object"})");

@@ -90,7 +90,7 @@ void edit_format(const RequestView& request, const Changes& changes, json::Splic
   if (!changes.json_mode_only) {
     edit_schema(format, "schema", request.response, changes.response, splice);
   } else {
-    const bool excluded = tools_exclude_json(changes, !request.tools.empty());
+    const bool excluded = must_ask_for_json(changes, !request.tools.empty());
     splice.replace(format, excluded ? R"({"type":"text"})" : R"({"type":"json_object"})");
   }
 }
