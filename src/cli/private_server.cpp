@@ -41,8 +41,7 @@ std::optional<Error> with_private_server(const config::Source& source, config::S
       kill(getpid(), SIGTERM);  // the one way to stop a server
     });
   };
-  const auto whole = with_text(source);
-  return server::run({.read_source = [&] { return whole; },
+  return server::run({.read_source = [whole = with_text(source)] { return Result<config::Source>(whole); },
                       .environment = process_environment,
                       .adjust = [&](config::Settings& loaded) { loaded = own; },
                       .on_ready = begin_use});

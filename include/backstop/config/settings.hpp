@@ -25,7 +25,6 @@ struct Target {
 
 // Targets that are tried in an order drawn by weight for each request. Most groups have one.
 using TargetGroup = std::vector<Target>;
-using Step = TargetGroup;
 
 struct Route {
   std::string name;  // or pattern
