@@ -58,6 +58,8 @@ CallMarkupWatch::Match CallMarkupWatch::match_at(std::string_view rest) const {
   const bool is_whole = blank_ && std::ranges::any_of(openers_of_whole_text, opens);
   if (!is_whole && std::ranges::none_of(openers, opens)) return Match::no;
 
+  if (blank_ && rest.starts_with(unparsed_reasoning)) return Match::yes;
+
   using Token = MarkupReader::Token;
   const Match so_far = rest.size() < longest_opening ? Match::undecided : Match::no;
   MarkupReader reader(rest.substr(0, longest_opening), *expectation_);

@@ -239,7 +239,9 @@ std::optional<CallsInText> find_calls_in(std::string_view text, const Expectatio
   watch.feed(text);
   if (!watch.start()) return std::nullopt;
   const std::size_t start = *watch.start();
-  const std::string markup = with_plain_quotes(std::string(text.substr(start)));
+  std::string markup = with_plain_quotes(std::string(text.substr(start)));
+  if (markup.starts_with(unparsed_reasoning)) markup.erase(0, markup.find("<|end|>"));
+  if (markup.empty()) return std::nullopt;
   ParsedMarkup parsed = CallParser(markup, expectation).parse();
   if (!parsed.names_a_tool) return std::nullopt;
   const bool is_clean = parsed.ending == ParsedMarkup::Ending::clean;

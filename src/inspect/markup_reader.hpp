@@ -6,6 +6,9 @@
 
 namespace backstop::inspect {
 
+// How gpt-oss begins where its server parses nothing. A call may follow the reasoning's end.
+inline constexpr std::string_view unparsed_reasoning = "<|channel|>analysis<|message|>";
+
 // Reads the markup of a tool call. Every family of models has its own, but all are made of the same few words
 // and marks around a tool's name and its arguments, so this skips those and knows no family by name.
 class MarkupReader {

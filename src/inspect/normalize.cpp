@@ -42,6 +42,7 @@ class Normalizer {
     if (choice_.finish == Finish::length && had_no_room()) choice_.finish = Finish::context_full;
     if (choice_.finish == Finish::paused) return;
     if (!request_.tools.empty()) take_calls_from_text();
+    if (!request_.tools.empty()) take_markup_from_names();
     if (normalize_calls(choice_, request_)) reply_.rewritten = true;
     if (!has_ended_well()) return;
     take_answer_from_reasoning();
@@ -91,6 +92,7 @@ class Normalizer {
   }
 
   void take_calls_from_text() {
+    if (!has_ended_well() && !expected_.may_call()) return;  // its finish says that it is no answer
     std::vector<Part> calls;
     for (Part& part : choice_.parts) {
       if (part.kind != PartKind::text || part.incomplete || is_json_answer(part)) continue;
@@ -109,6 +111,24 @@ class Normalizer {
       if (auto found = find_calls_in(last_reasoning().text, expected_)) calls = std::move(found->calls);
     }
     if (!calls.empty()) add_calls(std::move(calls));
+  }
+
+  // A server's parser can leave some in, as in "functions.search" or "search<|channel|>commentary".
+  void take_markup_from_names() {
+    for (Part& call : choice_.parts) {
+      if (call.kind != PartKind::call || expected_.tool_sent_as(call.name)) continue;
+      MarkupReader reader(call.name, expected_);
+      if (reader.next() != MarkupReader::Token::name) continue;
+      const std::string name(reader.name());
+      const std::string_view before = std::string_view(call.name).substr(0, call.name.find(name));
+      const bool has_known_prefix =
+          trim(before).empty() || before == "functions." || before.starts_with("default_api");
+      if (!has_known_prefix || reader.rest().starts_with('.') || reader.next() != MarkupReader::Token::end)
+        continue;
+      call.name = name;
+      if (expected_.restoration != nullptr) expected_.restoration->restore_call(call);
+      reply_.rewritten = true;
+    }
   }
 
   bool is_json_answer(const Part& part) const {

@@ -104,8 +104,9 @@ TEST_P(Recorded, HealthyRepliesAreNoFailuresAndBrokenOnesAreNoSuccesses) {
 
 TEST_P(Recorded, RepliesAreRegularAndReportTheirUsage) {
   for_each_reply([&](json::Value exchange, const Decoded& decoded) {
-    EXPECT_EQ(decoded.reply.rewritten,
-              contains(exchange["source"].str(), "snowflake_native_output"));  // no finish reason
+    const std::string_view source = exchange["source"].str();
+    const bool lacks_finish_reason = contains(source, "snowflake_native_output");
+    EXPECT_EQ(decoded.reply.rewritten, lacks_finish_reason || contains(source, "duplicate-message-start"));
     EXPECT_EQ(decoded.reply.usage.input_reported, decoded.reply.usage.input > 0);
     EXPECT_TRUE(decoded.reply.usage.output_reported || decoded.reply.usage.output == 0);
   });

@@ -99,6 +99,8 @@ for (const [api, file] of Object.entries(files)) {
           if (outcome === "healed") t.diagnostic(`${exchange.id} was healed`);
           else if (/"finish_reason": ?""/.test(exchange.body) && !isStream(exchange))
             assert.equal(JSON.parse(bytes).choices[0].finish_reason, "stop");
+          else if (exchange.source.includes("duplicate-message-start"))
+            assert.equal(bytes.toString().match(/event: message_start/g).length, 1);
           else assertUnchanged(bytes, exchange);
           assert.ok(!kind, kind);
         }));

@@ -59,6 +59,30 @@ TEST(CallsInText, AsBareJsonCountOnlyWhereTheyAreTheWholeText) {
   EXPECT_EQ(Reading(json_mode).says(json).text(), json);
 }
 
+TEST(CallsInText, MayFollowReasoningThatWasNotParsedEither) {
+  Reading reading(offered_tools);
+  reading.says(
+      R"(<|channel|>analysis<|message|>Look it up.<|end|><|start|>assistant to=functions.weather<|message|>{})");
+  EXPECT_THAT(reading.calls(), ElementsAre("weather({})"));
+  EXPECT_EQ(reading.text(), "");
+}
+
+TEST(MarkupInAName, IsTakenOutWhereTheRestIsAnOfferedTool) {
+  const auto name_for = [](const std::string& name) {
+    Reading reading(offered_tools);
+    reading.whole(
+        R"({"choices":[{"finish_reason":"tool_calls","message":{"tool_calls":[{"id":"a","function":{"name":")" +
+        name + "\"}}]}}]}");
+    return reading.reply().choices[0].parts[0].name;
+  };
+  for (const char* name :
+       {" weather", "functions.weather:0", "default_api.weather", "weather<|channel|>commentary"}) {
+    EXPECT_EQ(name_for(name), "weather");
+  }
+  for (const char* name : {"weather.end", "other.weather", "api.weather", "weather_2"})
+    EXPECT_EQ(name_for(name), name);
+}
+
 TEST(CallsInText, ThatCannotBeReadForCertainAreMalformed) {
   for (const std::string text :
        {R"(<tool_call>{"name":"weather","arguments":{"city":"Os)", "<function=weather><parameter=city>Oslo",

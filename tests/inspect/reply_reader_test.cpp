@@ -89,6 +89,33 @@ TEST(Calls, ThatShareAnIndexOrAnIdAreToldApart) {
       1U);
 }
 
+TEST(Calls, ThatAreEmptyAreNone) {
+  const Events events{delta(R"("content":"Hi","tool_calls":[{"index":0,"id":"","function":{"name":""}}])"),
+                      ending("stop")};
+  for (const std::string& request : {with_tools, streamed_with_tools}) {
+    Reading reading(request);
+    EXPECT_EQ(reading.stream(events).kind(), "none");
+    EXPECT_TRUE(reading.reply().rewritten && reading.calls().empty());
+  }
+}
+
+TEST(AnthropicBlocks, ThatShareAnIndexAreAllKept) {
+  Events events;
+  for (const std::string text : {"a", "b"}) {
+    events.push_back(R"({"type":"content_block_start","index":0,"content_block":{"type":"text","text":")" +
+                     text + "\"}}");
+    events.emplace_back(R"({"type":"content_block_stop","index":0})");
+  }
+  events.insert(events.end(),
+                {R"({"type":"message_delta","delta":{"stop_reason":"stop"}})", R"({"type":"message_stop"})"});
+  for (const bool stream : {false, true}) {
+    Reading reading(stream ? R"("stream":true)" : "", Id::anthropic);
+    reading.expectation.translated = false;
+    EXPECT_EQ(reading.stream(events).text(), "ab");
+    EXPECT_EQ(reading.reply().rewritten, stream);
+  }
+}
+
 TEST(Calls, LoseAnIdThatTheHistoryHas) {
   Reading reading(with_tools + R"(,"messages":[{"role":"assistant","tool_calls":[{"id":"call_0"}]}])");
   reading.stream({whole_call(0, "call_0", "{}"), whole_call(1, "call_1", "{}"), ending("tool_calls")});

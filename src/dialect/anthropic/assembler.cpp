@@ -15,7 +15,9 @@ class MessageAssembler final : public Assembler {
       if (const auto block = blocks_.find(index); block != blocks_.end()) block->second.add(data["delta"]);
     } else if (type == "content_block_start") {
       const json::Value block = data["content_block"];
-      blocks_.insert_or_assign(index, StreamedBlock(block));
+      // Some servers give every block one index.
+      if (const auto earlier = blocks_.extract(index)) whole_blocks_.push_back(earlier.mapped().text());
+      blocks_.emplace(index, StreamedBlock(block));
       if (block["type"].str() == "fallback") message_["model"].overlay(block["to"]["model"]);
       if (Tree* broken_off = message_.find("incomplete_content")) broken_off->assign("[]");
     } else if (type == "content_block_stop" && data["incomplete"].is_true()) {
@@ -24,7 +26,7 @@ class MessageAssembler final : public Assembler {
       }
     } else if (type == "message_start" && data["message"].is_object()) {
       message_.overlay(data["message"]);
-      for (const json::Value block : data["message"]["content"]) opening_blocks_.emplace_back(block.raw());
+      for (const json::Value block : data["message"]["content"]) whole_blocks_.emplace_back(block.raw());
     } else if (type == "message_delta") {
       for (const json::Value member : data) {
         if (member.key() == "delta" && member.is_object()) message_.overlay(member);
@@ -36,14 +38,14 @@ class MessageAssembler final : public Assembler {
   std::string body() override {
     Tree& content = message_["content"];
     content.assign("[]");
-    for (const std::string& block : opening_blocks_) content.add_item().assign(block);
+    for (const std::string& block : whole_blocks_) content.add_item().assign(block);
     for (auto& [index, block] : blocks_) content.add_item().assign(block.text());
     return message_.text();
   }
 
  private:
   Tree message_;
-  std::vector<std::string> opening_blocks_;  // a call made from Claude's code comes whole, in message_start
+  std::vector<std::string> whole_blocks_;  // a call made from Claude's code comes whole, in message_start
   std::map<std::int64_t, StreamedBlock> blocks_;
 };
 

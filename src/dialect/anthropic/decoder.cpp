@@ -23,6 +23,7 @@ class MessageDecoder final : public BasicDecoder {
     std::size_t part = 0;
     PartKind kind = PartKind::text;
     std::optional<StreamedBlock> opaque;
+    bool ended = false;
   };
 
   std::optional<Failure> decode_body(json::Value body) override {
@@ -46,14 +47,20 @@ class MessageDecoder final : public BasicDecoder {
         end_block(block->second);
       }
     } else if (type == "content_block_start") {
-      if (blocks_.contains(index)) return junk("begins a block twice");
-      blocks_.emplace(index, begin_block(data["content_block"], false));
+      const auto earlier = blocks_.find(index);
+      if (earlier != blocks_.end() && !earlier->second.ended) return junk("begins a block twice");
+      // SDKs find a block by its place.
+      if (index != static_cast<std::int64_t>(tally_.parts - broken_off_)) mark_irregular();
+      blocks_.insert_or_assign(index, begin_block(data["content_block"], false));
     } else if (type == "message_start") {
+      if (std::exchange(began_, true)) mark_irregular();
       read_message(data["message"]);
     } else if (type == "message_delta") {
       read_stop_reason(data["delta"]["stop_reason"]);
       read_usage(data["usage"]);
     } else if (type == "message_stop") {
+      if (std::ranges::any_of(blocks_, [](const auto& block) { return !block.second.ended; }))
+        mark_irregular();
       return stop();
     }
     return std::nullopt;
@@ -131,11 +138,13 @@ class MessageDecoder final : public BasicDecoder {
       if (root) emit_delta(block.part, block.kind).text = keep(std::string(one_line(*root)));
       block.opaque.reset();
     }
+    block.ended = true;
     emit_part_end(block.part, block.kind);
   }
 
   void break_off(const OpenBlock& block) {
     if (block.kind == PartKind::call) --calls_;
+    ++broken_off_;
     emit_part_end(block.part, block.kind).incomplete = true;
   }
 
@@ -173,6 +182,8 @@ class MessageDecoder final : public BasicDecoder {
   Usage usage_;
   std::int64_t uncached_ = 0;
   std::size_t calls_ = 0;
+  std::size_t broken_off_ = 0;
+  bool began_ = false;
   bool stopped_ = false;
 };
 

@@ -53,7 +53,7 @@ class BasicDecoder : public Decoder {
   Event& emit_finish(ChoiceTally& tally, Finish finish, json::Value reason, std::size_t choice = 0);
   // It follows the deltas that it counts. Some hosts send zeros, which are no report.
   Usage& emit_usage(const Usage& usage);
-  void mark_irregular() { events_->back().irregular = true; }  // the last event
+  void mark_irregular() { emit(Event::Kind::start).irregular = true; }  // an event that says nothing else
   Failure reported_failure(json::Value carrier) const { return failure_inside(carrier, has_output_); }
 
   // Each view lasts until the next read.

@@ -15,9 +15,9 @@ bool CallSlots::Call::is_followed_by(std::string_view new_id, std::string_view n
 }
 
 CallSlots::Slot CallSlots::slot_of(json::Value piece) {
-  const std::string_view id = piece["id"].str();
+  const std::string_view id = trim(piece["id"].str());
   const json::Value function = piece["function"];
-  const std::string_view name = function["name"].str();
+  const std::string_view name = trim(function["name"].str());
   const json::Value given = function["arguments"];
   const std::string_view arguments = given.is_object() ? given.raw() : given.str();
   const std::int64_t index = piece["index"].integer().value_or(-1);
@@ -29,12 +29,19 @@ CallSlots::Slot CallSlots::slot_of(json::Value piece) {
     const bool goes_on = name.empty() && !arguments.empty() && (id.empty() || id == calls_.back().id);
     if (index < 0 || goes_on) slot = calls_.size() - 1;
   }
+  if (const auto same = by_id_.find(id);
+      same != by_id_.end() && name.empty() && slot < calls_.size() && calls_[slot].id != id) {
+    slot = same->second;
+  }
   if (slot < calls_.size() && calls_[slot].is_followed_by(id, name, arguments)) slot = calls_.size();
   const bool is_new = slot == calls_.size();
   Call& call = is_new ? calls_.emplace_back() : calls_[slot];
   by_index_[index] = slot;
 
-  if (call.id.empty()) call.id = id;
+  if (call.id.empty() && !id.empty()) {
+    call.id = id;
+    by_id_[call.id] = slot;
+  }
   if (name.starts_with(call.name)) call.name.clear();
   call.name += name;
   if (!arguments.empty()) {

@@ -33,6 +33,7 @@ class CallSlots {
   };
   std::vector<Call> calls_;
   std::map<std::int64_t, std::size_t> by_index_;
+  std::map<std::string, std::size_t, std::less<>> by_id_;
 };
 
 }  // namespace backstop::dialect::openai_chat

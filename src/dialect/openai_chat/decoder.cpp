@@ -166,11 +166,18 @@ class ChatDecoder final : public BasicDecoder {
       add_opaque(state, concat({"{\"tool_calls\":[", one_line(call), "]}"}));
       return;
     }
+    // Some servers put an empty call in a reply that has none.
+    const json::Value function = call["function"];
+    if (!state.has_calls && function["name"].str().empty() && call["id"].str().empty() &&
+        function["arguments"].str().empty()) {
+      mark_irregular();
+      return;
+    }
     const auto [slot, is_new] =
         whole ? CallSlots::Slot{state.call_parts.size(), true} : state.slots.slot_of(call);
     while (slot >= state.call_parts.size()) state.call_parts.push_back(state.parts++);
-    Event& event = add_call(state, state.call_parts[slot], call["function"]);
-    event.id = call["id"].str();
+    Event& event = add_call(state, state.call_parts[slot], function);
+    event.id = trim(call["id"].str());
     event.signature = call["extra_content"]["google"]["thought_signature"].str();
     if (whole) {
       event.irregular = event.irregular || event.id.empty();
