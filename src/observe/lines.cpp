@@ -187,8 +187,6 @@ void tidy(RequestRecord& request) {
   tidy_text(request.caller_request_id, max_name_characters);
   tidy_text(request.note, max_note_characters);
   for (AttemptRecord& attempt : request.attempts) {
-    if (attempt.tokens.total() == 0)
-      attempt.tokens = {.input = attempt.input_tokens, .output = attempt.output_tokens};
     tidy_text(attempt.target, max_name_characters);
     tidy_text(attempt.note, max_note_characters);
     tidy_list(attempt.adjustments, max_adjustments);

@@ -38,8 +38,6 @@ struct AttemptRecord {
   Duration start{};  // since the request began, and after `waited`
   Duration duration{};
   Duration waited{};  // for a turn at a rate-limited target
-  std::int64_t input_tokens = 0;
-  std::int64_t output_tokens = 0;
   cost::Tokens tokens;
   std::optional<cost::Money> cost;  // empty if tokens were used and their price is unknown
   std::optional<BatchPart> part;

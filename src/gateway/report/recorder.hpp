@@ -14,7 +14,7 @@ class Recorder {
   explicit Recorder(const Request& request);
 
   void note_head();
-  void note_payload(const Payload& payload);
+  void note_payload(Payload& payload);  // which must last as long as calls are made
   void note_route() { record_.route = request_.chain.route; }
 
   Entry open(std::size_t target, Cure cure, Duration waited, std::optional<observe::BatchPart> part,
@@ -34,7 +34,15 @@ class Recorder {
   void publish(int status);
 
  private:
+  bool is_traced() const { return !record_.span_id.empty(); }
+  void meter(observe::AttemptRecord& record, Attempt& attempt, const dialect::Reply* reply) const;
+  void describe_for_trace(observe::AttemptRecord& record, const dialect::Reply* reply);
+  void capture(observe::AttemptRecord& record, const Failure& failure, const dialect::Reply* reply);
+  void keep_output(observe::AttemptRecord& record, const dialect::Reply& reply) const;
+
   const Request& request_;
+  Payload* payload_ = nullptr;
+  std::size_t open_entries_ = 0;  // while there are any, the cost is not known
   observe::RequestRecord record_;
 };
 
