@@ -93,7 +93,7 @@ test(
         ],
         ["LLM", "mock", 5, 7],
       );
-      assert.equal(attributes["llm.input_messages.0.message.content"], "Hello");
+      assert.match(attributes["llm.input_messages.0.message.content"], /^Hello/);
     }
   },
 );

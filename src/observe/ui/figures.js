@@ -175,7 +175,7 @@ const failedAttempts = ({ failures }) =>
 
 function healthPill({ circuit, health, last_miss: cause }) {
   if (circuit === "open") return pill("failing", "circuit open");
-  if (circuit === "half_open") return pill("unsteady", "probing");
+  if (circuit === "half_open") return pill("failing", "circuit open, will retry");
   return pill(health, cause ? `${health}: ${words(cause)}` : health);
 }
 
