@@ -2,10 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <utility>
 
 #include "backstop/core/buffer.hpp"
 
@@ -77,6 +79,44 @@ char* write_escaped(std::string_view text, char* to) {
   return to;
 }
 
+// The first and the last bytes of a text that has at least so many.
+template <class Word>
+std::array<Word, 2> both_ends(std::string_view text) {
+  std::array<Word, 2> ends{};
+  std::memcpy(&ends.front(), text.data(), sizeof(Word));
+  std::memcpy(&ends.back(), text.data() + text.size() - sizeof(Word), sizeof(Word));
+  return ends;
+}
+
+// Keys and short values are most of what is written. Loads that overlap spare them a loop over their bytes.
+bool is_short_and_plain(std::string_view text) {
+  const auto is_plain = [](auto bytes) {
+    return plain_bytes_in(reinterpret_cast<const char*>(&bytes)) == sizeof(Block);
+  };
+  if (text.size() > 2 * sizeof(Block)) return false;
+  if (text.size() >= sizeof(Block))
+    return std::ranges::all_of(both_ends<std::array<char, sizeof(Block)>>(text), is_plain);
+  if (text.size() >= sizeof(std::uint64_t)) return is_plain(both_ends<std::uint64_t>(text));
+  if (text.size() < sizeof(std::uint32_t)) return std::ranges::none_of(text, needs_escape);
+  const auto word = std::bit_cast<std::uint64_t>(both_ends<std::uint32_t>(text));
+  return is_plain(std::array{word, word});
+}
+
+void append_string(std::string& out, bool comma_before, std::string_view text, bool colon_after) {
+  if (!is_short_and_plain(text)) {
+    if (comma_before) out += ',';
+    append_quoted(out, text);
+    if (colon_after) out += ':';
+    return;
+  }
+  std::array<char, 2 * sizeof(Block) + 4> room{',', '"'};
+  char* end = std::ranges::copy(text, &room[2]).out;
+  *end++ = '"';
+  if (colon_after) *end++ = ':';
+  const char* start = &room[comma_before ? 0 : 1];
+  out.append(start, static_cast<std::size_t>(end - start));
+}
+
 }  // namespace
 
 void append_quoted(std::string& out, std::string_view text) {
@@ -102,15 +142,12 @@ std::string quote(std::string_view text) {
 }
 
 Writer& Writer::key(std::string_view name) {
-  string(name);
-  out_ += ':';
-  needs_comma_ = false;
+  append_string(out_, std::exchange(needs_comma_, false), name, true);
   return *this;
 }
 
 Writer& Writer::string(std::string_view text) {
-  separate();
-  append_quoted(out_, text);
+  append_string(out_, std::exchange(needs_comma_, true), text, false);
   return *this;
 }
 

@@ -133,6 +133,17 @@ TEST(Json, ThreadsShareADocument) {
   read_all();
 }
 
+TEST(JsonWriter, EscapesAtAnyPlaceInAShortText) {
+  for (std::size_t size = 1; size <= 40; ++size) {
+    for (std::size_t place = 0; place < size; ++place) {
+      const std::string text = std::string(size, 'x').replace(place, 1, "\"");
+      std::string out;
+      Writer(out).begin_object().key(text).string(text).end_object();
+      EXPECT_EQ(parsed(out).root()[text].str(), text);
+    }
+  }
+}
+
 TEST(JsonWriter, PlacesCommas) {
   const auto source = parsed("[ 1.0,\n {\"k\": 2} ]");
   std::string out;
