@@ -52,14 +52,6 @@ void Loop::restart() { core_->io.restart(); }
 
 void Loop::post(std::function<void()> work) { asio::post(core_->io, std::move(work)); }
 
-void Loop::offload(std::function<void()> work, std::function<void()> then) {
-  if (!core_->helpers[0]) core_->helpers[0].emplace(1);
-  asio::post(*core_->helpers[0], [this, work = std::move(work), then = std::move(then)]() mutable {
-    work();
-    post(std::exchange(then, nullptr));  // what it owns must be let go on the loop's thread
-  });
-}
-
 void Loop::cut_requests(Cut reason) {
   std::vector<std::shared_ptr<Connection>> alive;
   for (ServerConnection* caller : core_->callers) alive.push_back(caller->shared_from_this());

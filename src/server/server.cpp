@@ -32,8 +32,7 @@ class Server : public std::enable_shared_from_this<Server> {
     workers.reserve(threads);
     for (std::size_t i = 0; i < threads; ++i) {
       workers.push_back({&loops_.emplace_back(),
-                         &doors_.emplace_back(
-                             gateway::Context{setup_, &schemas_, &observer_, &expected_retries_}, status_)});
+                         &doors_.emplace_back(gateway::Context{setup_, &schemas_, &observer_}, status_)});
     }
     auto listener = net::Listener::open(settings.listen.host, settings.listen.port, workers);
     if (!listener) return listener.error();
@@ -168,7 +167,6 @@ class Server : public std::enable_shared_from_this<Server> {
   const Options& options_;
   observe::Observer observer_;
   state::SchemaCache schemas_;
-  state::Guarded<state::ExpectedRetries> expected_retries_{{}};
   Status status_;
   std::shared_ptr<const gateway::Setup> setup_;
   config::Source in_force_;

@@ -332,10 +332,10 @@ test("running out of descriptors does not end the server", async (t) => {
   await waitFor(() => descriptorsOf(proxy) >= limit);
 
   assert.equal((await early.send(health).reply()).status, 200);
-  assertRefused(await early.send(requestText(chatPath, chatBody("Hello"))).reply(), 502, /open files/);
+  assertRefused(await early.send(requestText(chatPath, chatBody("Hello"))).reply(), 503, /open files/);
   const last = crowd.pop().send(requestText(chatPath, chatBody("Hello")));
   for (const caller of crowd) caller.socket.destroy();
-  assert.ok([200, 502].includes((await last.reply()).status));
+  assert.ok([200, 503].includes((await last.reply()).status));
   await assertServes(proxy, mock);
 });
 

@@ -61,8 +61,7 @@ class CallListener {
   virtual void on_head(int status, const Headers& headers) = 0;
   virtual void on_body(std::string_view bytes) = 0;
   // All that one read brought has been handed over, and more is to come.
-  virtual void on_caught_up() { on_pause(); }
-  virtual void on_pause() {}
+  virtual void on_caught_up() {}
   virtual void on_end() = 0;
   virtual void on_error(const CallError& error) = 0;
 };

@@ -30,25 +30,10 @@ class Loop {
   // with which a request is answered when memory has run out.
   void tidy_memory(void (*release_free_memory)());
 
-  // Work on many bytes would stall every other connection of this loop, so it runs on a helper thread, with
-  // `then` following here and `owner` kept alive. Little work and its `then` are done before this returns.
-  template <class Work, class Then>
-  void work_on(std::size_t bytes, const std::weak_ptr<void>& owner, Work work, Then then) {
-    if (bytes < most_bytes_inline) {
-      work();
-      then();
-    } else {
-      offload(std::move(work), [then = std::move(then), alive = owner.lock()]() mutable { then(); });
-    }
-  }
-  static constexpr std::size_t most_bytes_inline = 512 * 1024;
-
   struct Core;  // Asio stays out of this header: it is slow to compile
   Core& core() { return *core_; }
 
  private:
-  void offload(std::function<void()> work, std::function<void()> then);
-
   std::unique_ptr<Core> core_;
 };
 

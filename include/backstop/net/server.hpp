@@ -52,8 +52,6 @@ class Exchange {
 
   // Hands over the charge for the body, which otherwise ends with the exchange.
   virtual Lease take_lease() = 0;
-  // Counts memory that the request holds besides its body as bytes in flight. An error says there is no room.
-  virtual std::optional<Error> charge(std::size_t bytes) = 0;
 
   virtual void respond(int status, std::string_view headers, std::string_view body) = 0;
 
