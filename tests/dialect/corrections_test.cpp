@@ -202,6 +202,7 @@ TEST(Corrections, AreRememberedOnlyForWhatBackstopAddedOrTranslated) {
   EXPECT_FALSE(remembered(no_stream, Path::chosen, R"(,"stream":true)"));
   EXPECT_TRUE(remembered("This response_format type is unavailable now", Path::translated, with_schema));
   EXPECT_FALSE(remembered("This response_format type is unavailable now", Path::chosen, with_schema));
+  EXPECT_FALSE(remembered("response_format: 'contains' is not supported", Path::translated, with_schema));
   EXPECT_TRUE(remembered("Unsupported parameter: 'temperature'", Path::translated, R"(,"temperature":1.5)"));
   EXPECT_FALSE(remembered("temperature: range: 0..1", Path::translated, R"(,"temperature":1.5)"));
 }

@@ -1,6 +1,5 @@
-#include "dialect/limit_corrections.hpp"
-
 #include "dialect/common/prompt.hpp"
+#include "dialect/corrections/refusal.hpp"
 
 namespace backstop::dialect {
 namespace {

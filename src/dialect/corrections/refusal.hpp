@@ -1,9 +1,10 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "backstop/dialect/request.hpp"
-#include "dialect/complaint.hpp"
+#include "dialect/corrections/complaint.hpp"
 
 namespace backstop::dialect {
 
@@ -18,6 +19,10 @@ struct Refusal {
   bool chosen = false;
 };
 
+using AltersRequest = std::function<bool(const Quirks&)>;
+
+// If a setting was refused that the request can do without.
+std::optional<Correction> without_setting(const Refusal& refusal, const AltersRequest& alters);
 // If the token limit was refused: for its spelling, as more than the model writes, or for leaving no room.
 std::optional<Correction> corrected_limit(const Refusal& refusal);
 

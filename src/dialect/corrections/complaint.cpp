@@ -1,4 +1,4 @@
-#include "dialect/complaint.hpp"
+#include "dialect/corrections/complaint.hpp"
 
 #include "dialect/common/words.hpp"
 
