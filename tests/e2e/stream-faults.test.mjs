@@ -219,18 +219,19 @@ describe("OpenAI-compatible servers", { concurrency: 3 }, () => {
   }
 
   it("a limit that only overflowed the context is corrected, but not remembered", async (t) => {
-    const message =
-      "This model's maximum context length is 20000 tokens. However, you requested 24384 tokens (8000 in the messages, 16384 in the completion).";
-    const direct = await startDirect(t, "openai", { attempts: 1 }, ({ index }, response) =>
+    const limitOf = (body) => body.max_tokens ?? body.max_completion_tokens;
+    const overflow = (limit) =>
+      `This model's maximum context length is 20000 tokens. However, you requested ${8000 + limit} tokens (8000 in the messages, ${limit} in the completion).`;
+    const direct = await startDirect(t, "openai", { attempts: 1 }, ({ index, body }, response) =>
       index === 0
-        ? sendJson(response, { error: { message } }, 400)
+        ? sendJson(response, { error: { message: overflow(limitOf(body)) } }, 400)
         : sendJson(response, chatCompletion(good.text)),
     );
     assert.equal((await direct.ask(structured)).text, good.text);
     await direct.ask(structured);
-    const limits = direct.mock.requests.map(({ body }) => body.max_tokens ?? body.max_completion_tokens);
+    const limits = direct.mock.requests.map(({ body }) => limitOf(body));
     assert.ok(limits[1] === undefined || limits[1] <= 12000);
-    assert.equal(limits[2], 16384);
+    assert.equal(limits[2], limits[0]);
   });
 
   it("watch keeps several choices, logprobs and unknown fields", async (t) => {

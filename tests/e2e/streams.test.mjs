@@ -133,18 +133,22 @@ for (const provider of ["gemini", "openai"]) {
       loop: "loop",
     };
     for (const [fault, kind] of Object.entries(breaks)) {
-      it(`live: ${fault} after text makes the SDK throw, and nothing is spliced`, async (t) => {
-        const chain = await start(
-          t,
-          [{ fault, text: story }],
-          fault === "stall" && { timeouts: { idle: brief } },
-        );
+      it(`live: without resume, ${fault} after text makes the SDK throw`, async (t) => {
+        const timeouts = fault === "stall" ? { idle: brief } : {};
+        const chain = await start(t, [{ fault, text: story }], { resume: false, timeouts });
         const result = await chain.ask({ stream });
         assertBroken(result, kind);
-        assert.ok(result.text.startsWith("Once upon") && result.text.length < 4100);
+        assert.ok(result.text.startsWith("Once upon") && result.text.length < 80_000);
         await chain.assertSent(provider);
       });
     }
+
+    it("live: an attempt that starts again from the beginning resumes a cut stream", async (t) => {
+      const chain = await start(t, [{ fault: "cut", text: story }, { text: story }]);
+      const result = await chain.ask({ stream });
+      assert.deepEqual([result.text, result.finish], [story, "stop"]);
+      await chain.assertSent(provider, `${provider}+repair`);
+    });
 
     it("live: with hold off, JSON that turns out invalid ends in an error", async (t) => {
       const chain = await start(t, [{ ...offSchema, pace: "20ms" }], { hold: "never" });

@@ -172,6 +172,15 @@ TEST(Resume, ACallThatWasCutOffNeedsNoRepeatedWords) {
   }
 }
 
+TEST(Resume, NothingNeedBeAddedToTextThatTheProviderHadEnded) {
+  StreamingCaller caller(Id::anthropic);
+  auto events = caller.events_of(Id::anthropic, {{.text = "Wells"}});
+  events.resize(events.size() - 2);  // message_delta and message_stop
+  ASSERT_FALSE(caller.attempt(Id::anthropic, events));
+  ASSERT_TRUE(caller.attempt(Id::gemini, caller.events_of(Id::gemini, {{.text = "Wells"}})));
+  EXPECT_THAT(texts_of(caller.received(), PartKind::text), testing::ElementsAre("Wells"));
+}
+
 TEST(Resume, OnlyTextAndReasoningCanBeCarriedOn) {
   StreamingCaller caller(Id::openai_chat);
   play_unfinished(caller, {{.kind = PartKind::refusal, .text = "I cannot help with"}});

@@ -30,14 +30,16 @@ void CallerStream::begin(const dialect::Reply& reply, bool relayed) {
         reply.origin);
 }
 
+void CallerStream::record(const dialect::Event& event) {
+  if (!event.text.empty()) text_state_ = TextState::open;
+  sent_.apply(event);
+}
+
 void CallerStream::write(const dialect::Event& event, dialect::Id origin) {
   if (std::exchange(relaying_, false)) writer().take_over(sent_);
   writer().write(event, origin, buffer_);
-  if (event.kind != dialect::Event::Kind::delta && event.kind != dialect::Event::Kind::part_end) return;
-  dialect::Event recorded = event;
-  if (event.part_kind == dialect::PartKind::media) recorded.text = {};  // which can be megabytes
-  record(recorded);
-  if (!trim(event.text).empty()) call_follows_ = false;
+  if (event.kind == dialect::Event::Kind::delta || event.kind == dialect::Event::Kind::part_end)
+    record(event);
 }
 
 std::size_t CallerStream::part_count(std::size_t choice) const {

@@ -32,7 +32,7 @@ class CallerStream {
   void begin(const dialect::Reply& reply, bool relayed);  // only the first call counts
   void relay(const Frame& frame) { writer().relay(frame, buffer_); }
   // Of a delta or the end of a part, which went out in a relayed frame.
-  void record(const dialect::Event& event) { sent_.apply(event); }
+  void record(const dialect::Event& event);
   // Once an event has been written, no more frames can be relayed.
   void write(const dialect::Event& event, dialect::Id origin);
 
@@ -46,9 +46,10 @@ class CallerStream {
   // Whether the last events repeat all the text, which therefore cannot be forgotten.
   bool restates_text() const { return request_.dialect == dialect::Id::openai_responses; }
 
-  // The model had finished its text, all of which has gone out, and begun a call.
-  void note_call_follows() { call_follows_ = true; }
-  bool call_follows() const { return call_follows_; }
+  // What the provider had said of the text that has gone out, in frames that are still waiting.
+  enum class TextState { open, ended, call_follows };
+  void note(TextState state) { text_state_ = state; }
+  TextState text_state() const { return text_state_; }
 
  private:
   const dialect::CallerDialect& dialect_;
@@ -59,7 +60,7 @@ class CallerStream {
   bool begun_ = false;
   bool relaying_ = false;
   bool forgot_text_ = false;
-  bool call_follows_ = false;
+  TextState text_state_ = TextState::open;
 };
 
 // Whom an attempt must ask before it writes anything for the caller.

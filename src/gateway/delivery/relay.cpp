@@ -85,19 +85,27 @@ bool Relay::is_unwanted_usage(std::span<const Event> events, const Reply& reply)
 
 void Relay::hold(const Frame& frame, std::span<const Event> events, const Reply& reply) {
   behind_ = true;
-  // A call that has only just begun: has all the text before it gone out?
-  const auto call = std::ranges::find(events, PartKind::call, &Event::part_kind);
-  if (call != events.end() && call->kind == Event::Kind::delta && call->part > 0 && parts_.attached()) {
-    const Part& before = reply.choices[call->choice].parts[call->part - 1];
-    const std::size_t sent = std::min(parts_.sent_bytes(call->choice, call->part - 1), before.text.size());
-    if (before.kind == PartKind::text && trim(std::string_view(before.text).substr(sent)).empty()) {
-      parts_.stream().note_call_follows();
-    }
-  }
+  if (parts_.attached()) note_end_of_text(events, reply);
   if (!options_.native) return;
   HeldFrame& held = held_.emplace_back(HeldFrame{std::string(frame.name), std::string(frame.data)});
   inspect::find_sites(events, frame.data, held.sites);
   held_bytes_ += frame.data.size();
+}
+
+void Relay::note_end_of_text(std::span<const Event> events, const Reply& reply) {
+  const auto is_sent_text = [&](std::size_t choice, std::size_t index) {
+    const Part& part = reply.choices[choice].parts[index];
+    const std::size_t sent = std::min(parts_.sent_bytes(choice, index), part.text.size());
+    return part.kind == PartKind::text && trim(std::string_view(part.text).substr(sent)).empty();
+  };
+  for (const Event& event : events) {
+    const bool is_call = event.kind == Event::Kind::delta && event.part_kind == PartKind::call;
+    if (is_call && event.part > 0 && is_sent_text(event.choice, event.part - 1)) {
+      parts_.stream().note(CallerStream::TextState::call_follows);
+    } else if (event.kind == Event::Kind::part_end && is_sent_text(event.choice, event.part)) {
+      parts_.stream().note(CallerStream::TextState::ended);
+    }
+  }
 }
 
 void Relay::enter(CallerStream& stream, const Reply& reply) {

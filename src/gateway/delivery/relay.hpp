@@ -45,6 +45,7 @@ class Relay final : public inspect::FrameSink {
 
   bool is_unwanted_usage(std::span<const dialect::Event> events, const dialect::Reply& reply) const;
   void hold(const Frame& frame, std::span<const dialect::Event> events, const dialect::Reply& reply);
+  void note_end_of_text(std::span<const dialect::Event> events, const dialect::Reply& reply);
   void enter(CallerStream& stream, const dialect::Reply& reply);
   void relay(const Frame& frame);
   void relay_held(inspect::Rewriter* rewriter);

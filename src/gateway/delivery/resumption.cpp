@@ -7,6 +7,8 @@
 namespace backstop::gateway {
 namespace {
 
+using TextState = CallerStream::TextState;
+
 bool looks_finished(std::string_view text) {
   constexpr std::string_view endings[] = {".",   "!",  "?", "\"", ")",  "]",  "}",
                                           "```", "**", "|", "。", "！", "？", "”"};
@@ -43,18 +45,20 @@ bool Resumption::conclude(const dialect::Reply& reply) {
     if (whole.verdict() == Seam::Verdict::accepted) overlap_ = whole.overlap();
   }
   // Only the call was missing, so what the model says before it this time does not matter.
-  if (!overlap_ && call_follows_ && has_calls) overlap_ = text.size();
+  if (!overlap_ && state_ == TextState::call_follows && has_calls) overlap_ = text.size();
   if (!overlap_) return false;
   // A model may take the last words for all that is wanted.
   const bool adds_nothing =
       !has_calls && trim(std::string_view(text).substr(std::min(*overlap_, text.size()))).empty();
-  if (adds_nothing && (call_follows_ || !looks_finished(sent_))) overlap_.reset();
+  const bool was_finished =
+      state_ == TextState::ended || (state_ == TextState::open && looks_finished(sent_));
+  if (adds_nothing && !was_finished) overlap_.reset();
   return overlap_.has_value();
 }
 
 bool Resumption::refused() const {
   if (concluded_) return !overlap_;
-  return seam_.verdict() == Seam::Verdict::rejected && !call_follows_;
+  return seam_.verdict() == Seam::Verdict::rejected && state_ != TextState::call_follows;
 }
 
 }  // namespace backstop::gateway

@@ -13,7 +13,7 @@ namespace backstop::gateway {
 class Resumption {
  public:
   explicit Resumption(const CallerStream& stream)
-      : sent_(stream.text()), call_follows_(stream.call_follows()), seam_(sent_) {}
+      : sent_(stream.text()), state_(stream.text_state()), seam_(sent_) {}
 
   void see(std::span<const dialect::Event> events);
   bool conclude(const dialect::Reply& reply);  // it has ended, streamed or not
@@ -24,7 +24,7 @@ class Resumption {
 
  private:
   std::string sent_;
-  bool call_follows_;
+  CallerStream::TextState state_;
   Seam seam_;
   std::optional<std::size_t> overlap_;
   bool concluded_ = false;

@@ -27,7 +27,7 @@ export const chat = {
   read({ body }) {
     only(
       body,
-      "model messages tools tool_choice parallel_tool_calls response_format max_tokens max_completion_tokens stream stream_options",
+      "model messages temperature top_p tools tool_choice parallel_tool_calls response_format max_tokens max_completion_tokens stream stream_options",
     );
     assert.ok(body.stream || !body.stream_options, "stream_options needs stream");
     let waiting = [];

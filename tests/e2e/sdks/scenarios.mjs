@@ -45,7 +45,8 @@ export function declareScenarios(connect, options = {}) {
   let providers, proxy, ask;
   before(async () => {
     providers = await startProviders();
-    proxy = await startBackstop(configFor(providers.url));
+    const config = configFor(providers.url);
+    proxy = await startBackstop({ ...config, defaults: { ...config.defaults, resume: false } });
     ask = connect(proxy.url);
   });
   after(() => Promise.all([ask?.close?.(), proxy?.stop(), providers?.stop()]));
