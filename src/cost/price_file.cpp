@@ -41,7 +41,7 @@ Matcher read_regex(json::Value source, std::uint32_t options = 0) {
 }
 
 Matcher read_match(json::Value match) {
-  const json::Value clause = match.at(0);
+  const json::Value clause = match.size() > 0 ? *match.begin() : json::Value();
   const std::string_view kind = clause.key();
   if (clause.is_array() && (kind == "or" || kind == "and")) {
     std::vector<Matcher> parts;

@@ -51,7 +51,7 @@ const present = (object) =>
 function summaryOf(exchange) {
   let pieces = eventsOf(exchange.body);
   if (!isStream(exchange)) pieces = [JSON.parse(exchange.body)].flat();
-  if (exchange.body_form === "base64") pieces = eventStreamPayloads(bytesOf(exchange));
+  if (exchange.body_form === "base64") pieces = [...eventStreamPayloads(bytesOf(exchange))];
   const reply = { usage: {} };
   for (const piece of pieces.map((one) => (one.type && (one.response ?? one.message)) || one)) {
     Object.assign(reply.usage, present(piece.usage ?? piece.x_groq?.usage));

@@ -51,7 +51,7 @@ describe("the figures", () => {
     const stats = await statsOf(proxy);
     const { work } = stats.routes;
     const each = { first_try: 1, healed: 1, retried: 1, repaired: 1, fallback: 1, failed: 1 };
-    assert.deepEqual(work.outcomes, { ...each, abandoned: 0, rejected: 0 });
+    assert.deepEqual(work.outcomes, { ...each, resumed: 0, split: 0, abandoned: 0, rejected: 0 });
     assert.deepEqual([work.attempts, work.mean_attempts], [mock.requests.length, 2]);
     assert.deepEqual(work.failures, {
       unavailable: { class: "transport", count: 1, share: 0.1429 },
