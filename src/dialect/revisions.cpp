@@ -1,5 +1,7 @@
 // The last steps of writing a request, which are the same in every dialect. Each is taken only where the
 // policy or a refusal calls for it, since it reads the body again.
+#include <unordered_set>
+
 #include "backstop/core/json_writer.hpp"
 #include "backstop/dialect/dialect.hpp"
 #include "dialect/common/editing.hpp"
@@ -8,6 +10,8 @@
 #include "dialect/common/settings.hpp"
 #include "dialect/common/surrogates.hpp"
 #include "dialect/common/words.hpp"
+#include "dialect/common/writing.hpp"
+#include "dialect/gemini/fields.hpp"
 
 namespace backstop::dialect {
 namespace {
@@ -78,7 +82,40 @@ void drop_builtin_tools(std::string& body, const Changes& changes) {
   });
 }
 
+// The limit is on a function's own description, so all of it moves to that of its parameters.
+void shorten_description(json::Value function, json::Splice& splice) {
+  constexpr std::size_t longest = 1024;
+  const std::string_view description = function["description"].str();
+  const std::string_view start = first_characters(description, longest);
+  const json::Value parameters = function["parameters"];
+  if (start.size() == description.size() || !parameters.is_object()) return;
+  splice.set(function, "description", json::quote(start));
+  splice.set(parameters, "description",
+             json::quote(trim(concat({description, "\n\n", parameters["description"].str()}))));
+}
+
+void make_declarations_plain(json::Value request, json::Splice& splice) {
+  std::unordered_set<std::string_view> names;
+  const auto is_repeat = [&](json::Value function) {
+    return function["name"] && !names.insert(function["name"].str()).second;
+  };
+  for (const json::Value tool : request["tools"]) {
+    const json::Value function = tool["function"] ? tool["function"] : tool;
+    if (is_repeat(function)) splice.erase(tool);
+    for (const json::Value declaration : gemini::field(tool, "functionDeclarations")) {
+      if (is_repeat(declaration)) splice.erase(declaration);
+    }
+    if (tool["type"].str() != "function") continue;
+    if (function["parameters"].size() == 0) {
+      splice.set(function, "parameters", std::string(no_parameters));
+    } else {
+      shorten_description(function, splice);
+    }
+  }
+}
+
 void finish_body(std::string& body, Renaming renaming, bool whole_characters, const Changes& changes) {
+  if (changes.quirks.plain_declarations) revise(body, make_declarations_plain);
   if (renaming.tools || renaming.parameters) {
     revise(body, [&](json::Value root, json::Splice& splice) {
       make_names_plain(root, renaming, splice);
@@ -125,8 +162,11 @@ void CallerDialect::edit_request(const RequestView& request, const Changes& chan
   const bool drops_builtins = quirks.only_function_tools && changes.drop_builtin_tools;
   note_lowered_limit(request.max_tokens, quirks.room_for_output, changes);
   const bool asks_for_json = quirks.no_json_mode && request.format == Format::json;
-  if (settings.empty() && !asks_for_json && !renaming.tools && !renaming.parameters && !drops_builtins &&
-      !quirks.rewrite_history && !quirks.whole_characters && changes.extra_body.empty()) {
+  const bool revises_tools =
+      renaming.tools || renaming.parameters || quirks.plain_declarations || drops_builtins;
+  const bool revises_history = quirks.rewrite_history || quirks.whole_characters;
+  if (settings.empty() && !asks_for_json && !revises_tools && !revises_history &&
+      changes.extra_body.empty()) {
     splice_request(request, changes, out, loan);
     return;
   }

@@ -173,6 +173,18 @@ TEST(Names, ThatAreOddAreChangedEverywhereAndComeBack) {
   }
 }
 
+TEST(Declarations, AreMadePlainWithoutLosingWords) {
+  const std::string words = std::string(1100, 'x') + "end";
+  const Call call = greeting_with(Id::openai_chat, R"("tools":[{"type":"function","function":{"name":"a"}},
+      {"type":"function","function":{"name":"a"}},
+      {"type":"function","function":{"name":"b","parameters":{"type":"object"},"description":")" +
+                                                       words + R"("}}])");
+  const std::string body = call.edited({.quirks = {.plain_declarations = true}});
+  EXPECT_EQ(json_at(body, "tools/0/function/parameters/type"), R"("object")");
+  EXPECT_EQ(json_at(body, "tools/1/function/description"), json::quote(words.substr(0, 1024)));
+  EXPECT_EQ(json_at(body, "tools/1/function/parameters/description"), json::quote(words));
+}
+
 // Every result follows its call at once, and every call has one.
 void expect_paired(const std::string& chat_body) {
   json::Document document;

@@ -40,6 +40,7 @@ struct Quirks {
   bool only_function_tools = false;  // it lacks its dialect's custom tools, namespaces or built-in tools
   bool plain_tool_names = false;     // which a translated request has anyway
   bool plain_parameter_names = false;
+  bool plain_declarations = false;  // each tool once, with parameters and a short description
 
   // What it asks of a history.
   bool needs_call_signatures = false;    // Gemini refuses history whose calls are unsigned

@@ -18,7 +18,6 @@ class Restoration {
   Restoration() = default;
   Restoration(const RequestView& request, const Changes& changes, Id target);
 
-  // A reply that may need restoring cannot be relayed as it comes.
   bool empty() const { return tools_.empty() && parameters_.empty() && stops_.empty(); }
   // Each says whether it changed anything. A call must be whole.
   bool apply(Reply& reply) const;

@@ -151,7 +151,9 @@ void erase_settings(json::Value body, Settings settings, const RequestView& requ
     if (setting == Setting::forced_tool && (!request.forces_tool() || narrows_tools(member, request))) return;
     if (setting == Setting::hints && std::ranges::count(changes.quirks.refused_hints, member.key()) == 0)
       return;
-    splice.erase(member);
+    // An older host does not know the holder either.
+    const json::Value config = body["output_config"];
+    splice.erase(config.size() == 1 && config.at(0).node() == member.node() ? config : member);
     if (changes.quirks.refused.has(setting) && setting != Setting::stop) changes.note(setting);
   });
   if (!settings.has(Setting::strict_tools)) return;

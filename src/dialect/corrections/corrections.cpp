@@ -72,6 +72,10 @@ constexpr auto history_rules = std::to_array<Rule>({
     {.says = call_id_names,
      .and_says = "should match pattern|too long|duplicate|not found",
      .set = {&Quirks::rewrite_history}},
+    // Python's words for arguments in the history that it cannot parse.
+    {.says = "expecting value: line|unterminated string starting at|' delimiter: line|expecting property "
+             "name|extra data: line",
+     .set = {&Quirks::rewrite_history}},
     // System text in the wrong place or under the wrong role.
     {.says = "system message*|system prompt|system role",
      .and_says = "beginning|first|only one|multiple|at most one",
@@ -101,6 +105,15 @@ constexpr auto history_rules = std::to_array<Rule>({
 
 // These can be worded like a refused schema.
 constexpr auto tool_rules = std::to_array<Rule>({
+    {.says = "tool names must be unique|duplicate function declaration|duplicate tool name*|is duplicated",
+     .set = {&Quirks::plain_declarations}},
+    {.says = "function.description|].description",
+     .and_says = "too long",
+     .set = {&Quirks::plain_declarations},
+     .about_model = true},
+    {.says = "parameters",
+     .and_says = "field required|missing field|is empty",
+     .set = {&Quirks::plain_declarations}},
     {.says = "property keys should match|invalid parameter name|invalid property name|parameter name must",
      .set = {&Quirks::plain_parameter_names}},
     {.says = "invalid function name|function name was|function name is invalid",
@@ -180,6 +193,18 @@ std::optional<Correction> without_format(const Refusal& refusal) {
   return Correction{quirks, refusal.translated && about_model};
 }
 
+// Pydantic names every unknown field at once, so they need not cost a call each.
+Correction with_other_unknown_fields(const Correction& first, const Refusal& refusal,
+                                     const AltersRequest& alters) {
+  if (!refusal.complaint.says("extra_forbidden")) return first;
+  Changes corrected = refusal.sent;
+  corrected.quirks = first.quirks;
+  const auto more = without_setting(
+      {refusal.failure, refusal.complaint, refusal.request, corrected, refusal.translated, refusal.chosen},
+      alters);
+  return more ? Correction{more->quirks, first.remember && more->remember} : first;
+}
+
 // Some hosts say no more than that the request is invalid. If it has a fault that hosts are known to refuse,
 // that is the likely cause.
 std::optional<Correction> with_known_faults_mended(const Refusal& refusal, const AltersRequest& alters) {
@@ -211,7 +236,9 @@ std::optional<Correction> correction_for(const Failure& failure, const RequestVi
   };
   const bool is_bad_request = failure.kind == FailureKind::bad_request;
   if (auto found = without_stream(refusal); is_news(found)) return found;
-  if (auto found = corrected_limit(refusal); is_news(found)) return found;
+  if (auto found = corrected_limit(refusal); is_news(found)) {
+    return with_other_unknown_fields(*found, refusal, alters_request);
+  }
   if (is_bad_request || failure.kind == FailureKind::schema_rejected) {
     if (auto found = by_rules(tool_rules, refusal, alters_request)) return found;
   }

@@ -46,7 +46,12 @@ std::optional<std::int64_t> stated_room(const Complaint& complaint, std::int64_t
       "maximum context length is|maximum context length of|context length is only|must be <=|model token "
       "limit:|" +
       std::to_string(limit) + " >");
-  if (!window) return std::nullopt;
+  if (!window) {
+    // Whatever such a bound depends on, it holds for this request.
+    if (!complaint.says(limit_names)) return std::nullopt;
+    return complaint.number_after(
+        "between 1 and|less than or equal to|at most|not exceed|[1,|maximum value of");
+  }
   if (const auto input = complaint.number_after("exceed context limit:|your request has|given:|you passed")) {
     return *window - *input;
   }
