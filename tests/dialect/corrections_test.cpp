@@ -72,6 +72,7 @@ TEST(LimitCorrections, LearnNoNumberFromOnePrompt) {
     EXPECT_TRUE(correction->quirks.omit_default_limit) << message;
     EXPECT_FALSE(correction->quirks.max_output_tokens || correction->remember) << message;
   }
+  EXPECT_FALSE(correction_after("Please reduce the length of the messages or completion.", Path::translated));
   EXPECT_FALSE(
       correction_after("prompt is too long: 300000 tokens > 200000 maximum", Path::chosen, default_limit));
 }

@@ -129,6 +129,13 @@ TEST(RefusedSettings, AreLeftOutOrAskedForInWordsAndReported) {
   }
 }
 
+TEST(RefusedSettings, LeaveNoEmptyHolderBehind) {
+  const Call call =
+      greeting_with(Id::anthropic, R"("thinking":{"type":"adaptive"},"output_config":{"effort":"high"})");
+  EXPECT_THAT(call.edited({.quirks = {.refused = {Setting::reasoning}}}),
+              Not(MatchesRegex(".*(thinking|output_config).*")));
+}
+
 TEST(StopSequences, ThatATargetRefusesAreAppliedToItsReply) {
   const Call call = greeting_with(Id::openai_chat, R"("stop":["\n\n","Observation:"])");
   const Changes changes{.quirks = known_quirks("anthropic", "claude-haiku-4-5")};

@@ -73,9 +73,9 @@ void try_request(Id caller, unsigned bits, std::string_view text) {
   if (!request) return;
   const Changes changes = changes_for(bits, *request);
   static_cast<void>(second_model_field(*root));
-  // The request's first string doubles as a provider's complaint about it.
+  // The model's name doubles as a provider's complaint about it.
   const Failure refusal{.kind = bits % 2 == 0 ? FailureKind::context_length : FailureKind::bad_request,
-                        .detail = std::string(root->at(0).str()),
+                        .detail = std::string((*root)["model"].str()),
                         .status = 400};
   static_cast<void>(correction_for(refusal, *request, changes, false, [](const Quirks&) { return true; }));
   std::string edited;

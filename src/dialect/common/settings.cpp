@@ -153,7 +153,7 @@ void erase_settings(json::Value body, Settings settings, const RequestView& requ
       return;
     // An older host does not know the holder either.
     const json::Value config = body["output_config"];
-    splice.erase(config.size() == 1 && config.at(0).node() == member.node() ? config : member);
+    splice.erase(config.size() == 1 && (*config.begin()).node() == member.node() ? config : member);
     if (changes.quirks.refused.has(setting) && setting != Setting::stop) changes.note(setting);
   });
   if (!settings.has(Setting::strict_tools)) return;

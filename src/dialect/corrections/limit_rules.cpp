@@ -97,7 +97,8 @@ std::optional<Correction> fitted_to_room(const Refusal& refusal, std::int64_t li
 std::optional<Correction> corrected_limit(const Refusal& refusal) {
   const Failure& failure = refusal.failure;
   const auto sent_limit = limit_of(refusal.request.max_tokens, refusal.sent);
-  if (!sent_limit && !refusal.translated) return std::nullopt;
+  // Only Claude gets a limit where nobody chose one.
+  if (!sent_limit && !(refusal.translated && refusal.sent.quirks.claude)) return std::nullopt;
   // Within one dialect the caller's own limit goes as it is, whatever is known of the model.
   const bool went_unchanged = !refusal.translated && !refusal.sent.max_tokens && !refusal.sent.ceiling &&
                               !refusal.sent.quirks.room_for_output;
