@@ -27,17 +27,19 @@ void PathCounts::add(std::string_view path, std::uint64_t count) {
 
 PathCounts& PathCounts::operator+=(const PathCounts& other) {
   const std::uint64_t total = total_ + other.total_;
-  for (const Entry& entry : other.entries_) add(entry.path, entry.count);
+  // The rest could hardly reach the top, and would make a sum of many cells slow.
+  for (const Entry& entry : other.most_frequent(3 * max_shown_paths)) add(entry.path, entry.count);
   total_ = total;
   return *this;
 }
 
-std::vector<PathCounts::Entry> PathCounts::top() const {
-  std::vector<Entry> sorted = entries_;
-  std::ranges::sort(sorted, [](const Entry& a, const Entry& b) {
+std::vector<PathCounts::Entry> PathCounts::top() const { return most_frequent(max_shown_paths); }
+
+std::vector<PathCounts::Entry> PathCounts::most_frequent(std::size_t count) const {
+  std::vector<Entry> sorted(std::min(entries_.size(), count));
+  std::ranges::partial_sort_copy(entries_, sorted, [](const Entry& a, const Entry& b) {
     return std::tie(b.count, a.path) < std::tie(a.count, b.path);
   });
-  sorted.resize(std::min(sorted.size(), max_shown_paths));
   return sorted;
 }
 

@@ -27,6 +27,8 @@ class PathCounts {
   std::optional<Entry> dominant() const;
 
  private:
+  std::vector<Entry> most_frequent(std::size_t count) const;
+
   std::vector<Entry> entries_;
   std::uint64_t total_ = 0;
 };

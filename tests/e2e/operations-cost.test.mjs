@@ -121,6 +121,21 @@ describe("cost", () => {
     assert.equal((await proxy.logOf(reply.headers)).cost_usd, 0.0015);
   });
 
+  test("a call that a hedge overtook is in the header, and is what hedging cost", async (t) => {
+    const mock = await startModels({ priced: inTurn(hang, say("Hi")) }, { t });
+    const config = { providers: { p: mock.provider }, prices, defaults: { hedge_after: "300ms" } };
+    const proxy = await startBackstop(config, { t });
+    const reply = await ask(proxy, "p/priced");
+    const { cost_usd: cost, attempts } = await proxy.logOf(reply.headers);
+    assert.ok(attempts[0].cancelled && attempts[0].cost_usd > 0 && cost > 0.0015);
+    assert.equal(Number(reply.headers.get("x-backstop-cost")), cost);
+    const { hedges, health } = (await statsOf(proxy)).targets["p/priced"];
+    assert.deepEqual(
+      [hedges.started, hedges.won, hedges.cost_usd, health],
+      [1, 1, attempts[0].cost_usd, "ok"],
+    );
+  });
+
   test("embeddings are priced, and counting tokens is free", async (t) => {
     const embedded = {
       object: "list",

@@ -85,6 +85,17 @@ describe("the figures", () => {
     );
   });
 
+  test("the log says why a target was skipped", async (t) => {
+    const mock = await startModels({ down: refuse(503) }, { t });
+    const routes = {
+      work: { chain: ["p/down", "p/up"], attempts: 1, breaker: { failures: 1, cooldown: "1h" } },
+    };
+    const proxy = await startBackstop({ providers: { p: mock.provider }, routes }, { t });
+    await ask(proxy, "work");
+    const [skipped] = (await proxy.logOf((await ask(proxy, "work")).headers)).attempts;
+    assert.deepEqual([skipped.kind, /circuit/.test(skipped.note)], ["skipped", true]);
+  });
+
   test("nothing keeps a prompt or an output by default", async (t) => {
     const { proxy } = await serveEveryOutcome(t);
     await proxy.logOf(

@@ -175,7 +175,8 @@ const failedAttempts = ({ failures }) =>
 
 function healthPill({ circuit, health, last_miss: cause }) {
   if (circuit === "open") return pill("failing", "circuit open");
-  if (circuit === "half_open") return pill("failing", "circuit open, will retry");
+  if (circuit === "half_open")
+    return pill("failing", "circuit open, will retry");
   return pill(health, cause ? `${health}: ${words(cause)}` : health);
 }
 
@@ -274,6 +275,6 @@ export const splitNote = ({
 }) =>
   parts
     ? [
-        `Batches were split into ${count(parts)} parts: ${count(atFault)} items at fault, ${count(failed)} failed everywhere.`,
+        `Batches were split into ${count(parts)} parts. Items at fault: ${count(atFault)}. Failed everywhere: ${count(failed)}.`,
       ]
     : [];

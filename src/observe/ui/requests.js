@@ -43,7 +43,11 @@ function timeScale(spans) {
 
 function timeline(request) {
   if (request.attempts.length === 0)
-    return quiet(words(request.reason ?? "no attempt"));
+    return element(
+      "div",
+      "timeline quiet",
+      words(request.reason ?? "no attempt"),
+    );
   // Attempts that took no time, such as skips, still come one after the other.
   const spans = request.attempts.map((attempt, index) => {
     const start = attempt.start_ms + index * 0.004;
@@ -53,10 +57,14 @@ function timeline(request) {
   const lanes = [];
   for (const { attempt, start, end } of spans) {
     const { tone, text } = verdictOf(attempt);
-    const label = `${attempt.cure ? `${attempt.cure} → ` : ""}${text} · ${attempt.target}`;
-    const piece = Object.assign(element("span", tone, label), {
-      title: `${label} · ${duration(attempt.ms)}`,
-    });
+    const label = `${attempt.cure ? `${attempt.cure} → ` : ""}${text} · `;
+    const piece = element(
+      "span",
+      tone,
+      label,
+      element("small", "", element("bdi", "", attempt.target)),
+    );
+    piece.title = `${label}${attempt.target} · ${duration(attempt.ms)}`;
     piece.style.left = `${100 * scale(start)}%`;
     piece.style.width = `${100 * (scale(end) - scale(start))}%`;
     let lane = lanes.find(({ until }) => until <= start);
