@@ -113,9 +113,7 @@ void Session::run_attempts() {
     fail({.reply = *repeat->error, .is_final = true, .headers = Repeats::wait_header()});
     return;
   } else if (repeat) {
-    // Each repeat asks the next target, so that it finds whichever has recovered.
     traits.single_call = true;
-    traits.first_target = static_cast<std::size_t>(repeat->number) % request_.chain.targets.size();
     recorder_.record().note = "a repeat of a request that has just spent its chain gets one call";
   }
   if (view.stream) connection_.keep_alive_every(request_.policies.front().keep_alive, weak_from_this());

@@ -23,7 +23,11 @@ RequestMachine::RequestMachine(std::span<const config::Policy> policies, Request
 void RequestMachine::start(Time now) { follow(Verdict::attempt, 0, now); }
 
 std::optional<Action> RequestMachine::next_action() {
-  if (actions_taken_ < actions_.size()) return actions_[actions_taken_++];
+  while (actions_taken_ < actions_.size()) {
+    const Action action = actions_[actions_taken_++];
+    const bool overtaken = action.kind == Kind::expire && attempts_[action.attempt].phase != Phase::expiring;
+    if (!overtaken) return action;
+  }
   actions_.clear();
   actions_taken_ = 0;
   return std::nullopt;

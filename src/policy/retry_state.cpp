@@ -28,7 +28,6 @@ Duration backoff(Duration first, int retries_made, double jitter) {
 RetryState::RetryState(std::span<const config::Policy> policies, RequestTraits traits, Conditions& conditions)
     : policies_(policies), traits_(traits), conditions_(conditions), targets_(policies.size()) {
   for (std::size_t i = 0; i < traits.first_target; ++i) targets_[i].visit = Visit::bypassed;
-  if (traits.single_call && traits.first_target > 0) bypassed_ = 0;
   begin_target(traits.first_target, traits.start);
   if (traits.is_part) spec_.cure = Cure::split;
 }
@@ -48,9 +47,7 @@ std::optional<std::size_t> RetryState::next_fresh(Time now, bool must_be_up) con
   return std::nullopt;
 }
 
-bool RetryState::may_bypass() const {
-  return first_visit_ && (has_later_target() || (traits_.single_call && bypassed_ && spec_.target > 0));
-}
+bool RetryState::may_bypass() const { return first_visit_ && has_later_target(); }
 
 Time RetryState::total_end(std::size_t index) const {
   return traits_.start +
@@ -82,7 +79,7 @@ Time RetryState::wait_deadline(Time now) {
 RetryState::Verdict RetryState::after_open_circuit(Time now) {
   target().visit = Visit::bypassed;
   --target().attempts;
-  if (!traits_.single_call || !bypassed_) bypassed_ = spec_.target;
+  bypassed_ = spec_.target;
   return next_target(now);
 }
 

@@ -34,7 +34,7 @@ std::optional<FailedRequests::Repeat> FailedRequests::find(Key key, Time now) {
   const Duration since = now - entry->last_answered;
   // JavaScript's timers can be early.
   const bool came_as_told = since >= told_wait - 10ms && since < told_wait + 500ms;
-  if (!entry->error || entry->errors_left == 0 || !came_as_told) return Repeat{.number = entry->repeats++};
+  if (!entry->error || entry->errors_left == 0 || !came_as_told) return Repeat();
   --entry->errors_left;
   entry->last_answered = now;
   return Repeat{.error = entry->error};
@@ -43,8 +43,7 @@ std::optional<FailedRequests::Repeat> FailedRequests::find(Key key, Time now) {
 void FailedRequests::repeat_failed(Key key, Time now) {
   const auto entries = entries_.lock();
   if (const Entry* entry = entries->find(key.hash, now))
-    keep(entries.value, key,
-         {.chain_spent = entry->chain_spent, .last_answered = now, .repeats = entry->repeats});
+    keep(entries.value, key, {.chain_spent = entry->chain_spent, .last_answered = now});
 }
 
 }  // namespace backstop::state

@@ -9,8 +9,11 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Duration period_length = 1s;
+constexpr Duration shortest_period = 1s;
 constexpr Duration pacing_lasts = 60s;  // after the last refusal
+constexpr Duration tolerance_lasts = 30s;
+constexpr double notable_share = 0.16;  // of calls refused
+constexpr double most_tolerated_share = 0.6;
 constexpr double headroom = 1.08;       // over what was accepted, so that the allowance is used up
 constexpr int refusals_that_close = 6;  // in a row
 
@@ -20,6 +23,15 @@ double seconds_in(Duration duration) { return std::chrono::duration<double>(dura
 
 bool RateController::paced(Time now) const {
   return (rate_ || closed_) && now - last_refusal_ < pacing_lasts;
+}
+
+Duration RateController::period_length() const {
+  constexpr double fewest_calls = 4;
+  return std::max(shortest_period, from_seconds(rate_ ? fewest_calls / *rate_ : 0));
+}
+
+double RateController::tolerated_share(Time now) const {
+  return now < tolerated_until_ ? most_tolerated_share : 0;
 }
 
 double RateController::weight_of(std::int64_t tokens) const {
@@ -33,7 +45,7 @@ Time RateController::next_turn(Time now) {
     next_ticket_ = first_current_ticket_ = ticket;
   }
   if (closed_ && closed_->probe && now >= closed_->next_probe) reopen(now);
-  if (!closed_ && now - period_.start >= period_length) end_period(now);
+  if (!closed_ && now - period_.start >= period_length()) end_period(now);
   if (closed_) return closed_->next_probe;
   return rate_ ? paid_until_ : Time();
 }
@@ -66,9 +78,11 @@ Duration RateController::least_wait(std::size_t requests_ahead, std::int64_t /*t
 void RateController::end_period(Time now) {
   const double span = seconds_in(now - period_.start);
   const double share = period_.refused / std::max(period_.sent, period_.refused + 1e-9);
-  const double tolerated = now < tolerated_until_ ? tolerated_share_ : 0;
+  const double tolerated = tolerated_share(now);
   // A stray refusal is left to the request that met it.
-  const bool pressed = rate_ ? share > tolerated : period_.refused >= 4 && share > std::max(tolerated, 0.15);
+  const bool pressed =
+      rate_ ? share > tolerated : period_.refused >= 4 && share > std::max(tolerated, notable_share);
+  if (!pressed && tolerated > 0 && share > notable_share) tolerated_until_ = now + tolerance_lasts;
   if (pressed && period_.accepted() <= 0) {
     close(now);
     return;
@@ -82,28 +96,26 @@ void RateController::end_period(Time now) {
     speed_up();
   }
   // A period that ended long ago says nothing of what the target takes now.
-  previous_ = rate_ || now - period_.start < period_length * 2 ? period_ : Period{.start = now};
+  previous_ = rate_ || now - period_.start < shortest_period * 2 ? period_ : Period{.start = now};
   period_ = {.start = now};
 }
 
 void RateController::slow_down(double accepted_per_second, double refused_share, Time now) {
+  // Under a quota, sending what was accepted ends nearly all refusals. If that fails again and again, the
+  // rate is not their cause, and pacing would only bring the traffic to a crawl.
+  constexpr int most_futile_cuts = 4;
+  const bool futile =
+      refused_share > notable_share && refused_share < most_tolerated_share && accepted_per_second > 4;
+  futile_cuts_ = futile ? futile_cuts_ + 1 : std::max(futile_cuts_ - 1, 0);
   clean_periods_ = 0;
-  const double before = rate_.value_or(accepted_per_second * 4);
-  rate_ = std::max(accepted_per_second * headroom, before / 4);
-  if (stated_rate_) rate_ = std::min(*rate_, *std::exchange(stated_rate_, std::nullopt));
-
-  // Under a quota, sending less loses nothing. If less and less gets through, the rate is not the cause.
-  if (cuts_in_a_row_++ == 0) accepted_before_cuts_ = accepted_per_second;
-  const bool still_falling = *rate_ < before * 0.95;
-  if (still_falling && refused_share < 0.6 && cuts_in_a_row_ >= 3 &&
-      accepted_per_second < accepted_before_cuts_ * 0.7 && std::exchange(fell_last_time_, false)) {
-    tolerated_share_ = refused_share + 0.2;
-    tolerated_until_ = now + 30s;
-    rate_ = accepted_before_cuts_ / (1 - refused_share);
-    cuts_in_a_row_ = 0;
+  if (futile_cuts_ >= most_futile_cuts) {
+    futile_cuts_ = 0;
+    tolerated_until_ = now + tolerance_lasts;
+    rate_.reset();
     return;
   }
-  fell_last_time_ = still_falling;
+  rate_ = std::max(accepted_per_second * headroom, rate_.value_or(0) / 4);
+  if (stated_rate_) rate_ = std::min(*rate_, *std::exchange(stated_rate_, std::nullopt));
   tolerated_until_ = {};
 }
 
@@ -111,7 +123,7 @@ void RateController::speed_up() {
   constexpr double first_step = 0.12;
   *rate_ *= std::min(1 + std::ldexp(first_step, std::min(clean_periods_++, 4)), 2.0);
   stated_rate_.reset();
-  if (clean_periods_ > 1) cuts_in_a_row_ = 0;
+  futile_cuts_ = std::max(futile_cuts_ - 1, 0);
 }
 
 void RateController::on_refused(const Ticket& ticket, const RateLimitSignal& signal, bool again, Time now) {
@@ -128,7 +140,7 @@ void RateController::on_refused(const Ticket& ticket, const RateLimitSignal& sig
   const bool is_current = ticket.number >= first_current_ticket_;
   (is_current || ticket.issued >= period_.start ? period_ : previous_).refused += weight_of(ticket.tokens);
 
-  if (!closed_ && is_current && ends_run_of_refusals(ticket)) close(now);
+  if (!closed_ && is_current && ends_run_of_refusals(ticket, now)) close(now);
   if (!closed_ || (closed_->probe && closed_->probe != ticket.number)) return;
   closed_->probe.reset();
   // Retry-After is rounded up to seconds, so its last second may already be open.
@@ -138,17 +150,18 @@ void RateController::on_refused(const Ticket& ticket, const RateLimitSignal& sig
   closed_->next_probe = std::max(now + probe_interval(now), told);
 }
 
-bool RateController::ends_run_of_refusals(const Ticket& ticket) {
+bool RateController::ends_run_of_refusals(const Ticket& ticket, Time now) {
   const std::uint64_t age = next_ticket_ - 1 - ticket.number;
   if (age >= 64) return false;
   refused_tickets_ |= std::uint64_t{1} << age;
   const int older = std::countr_one(refused_tickets_ >> age);
   const int newer = std::countl_one(refused_tickets_ << (63 - age));
-  return older + newer - 1 >= refusals_that_close;
+  return older + newer - 1 >= refusals_that_close * (tolerated_share(now) > 0 ? 3 : 1);
 }
 
 Duration RateController::probe_interval(Time now) const {
-  return std::clamp<Duration>((now - closed_->since) / 3, 50ms, 10s);
+  const Duration shortest = std::max<Duration>(50ms, from_seconds(rate_ ? 0.5 / *rate_ : 0));
+  return std::min<Duration>(std::max((now - closed_->since) / 3, shortest), 10s);
 }
 
 void RateController::close(Time now) {
@@ -160,11 +173,11 @@ void RateController::close(Time now) {
 void RateController::reopen(Time now) {
   const Time start = previous_.sent > 0 ? previous_.start : period_.start;
   const double estimate =
-      (previous_.accepted() + period_.accepted()) / seconds_in(std::max(now - start, period_length));
+      (previous_.accepted() + period_.accepted()) / seconds_in(std::max(now - start, shortest_period));
   // A spell of refusals need not be a quota at all, so the rate comes down by steps and goes back up fast.
   constexpr double first_guess = 40;
   const double least = rate_.value_or(first_guess) / 4;
-  const bool closed_again_at_once = rate_ && closed_->since - last_reopening_ < period_length / 2;
+  const bool closed_again_at_once = rate_ && closed_->since - last_reopening_ < shortest_period / 2;
   const double most = closed_again_at_once ? *rate_ * 0.7 : estimate * headroom;
   clean_periods_ = !rate_ && estimate < least ? 3 : 0;
   rate_ = std::max(std::min(estimate * headroom, most), least);
@@ -172,7 +185,7 @@ void RateController::reopen(Time now) {
 
   closed_.reset();
   last_reopening_ = now;
-  paid_until_ = now;
+  paid_until_ = now + from_seconds(1 / *rate_);  // for the probe
   first_current_ticket_ = next_ticket_;
   refused_tickets_ = 0;
   previous_ = period_;

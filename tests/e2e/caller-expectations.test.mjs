@@ -142,7 +142,7 @@ describe("a provider that refuses the stream that Backstop asked for", { concurr
   }
 
   it("keeps its default limit, though an earlier request had no room for it", async (t) => {
-    const full = { message: "This model's maximum context length is 20000 tokens; you asked for 16384." };
+    const full = { message: "This model's maximum context length is 20000 tokens; you asked for 65536." };
     const { ask, mock } = await startDirect(t, "openai", {}, ({ index }, response) =>
       index < 2
         ? sendJson(response, { error: [full, { message: "Streaming is disabled." }][index] }, 400)
@@ -151,7 +151,9 @@ describe("a provider that refuses the stream that Backstop asked for", { concurr
     await ask(classify);
     await ask(classify);
     const limits = mock.requests.map(({ body }) => body.max_tokens ?? body.max_completion_tokens);
-    assert.deepEqual(limits, [16384, undefined, undefined, 16384]);
+    assert.equal(limits.length, 4);
+    assert.ok(!(limits[1] > 20000) && !(limits[2] > 20000), String(limits));
+    assert.deepEqual([limits[0], limits[3]], [65536, 65536]);
   });
 });
 

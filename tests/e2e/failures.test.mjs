@@ -67,9 +67,12 @@ for (const order of [
         const calls = await chain.assertSent(first, answering + (change ?? ""));
         assert.deepEqual(
           calls.map((sent) => sent.limit),
-          [16384, 16384],
+          [65536, 65536],
         );
-        if (change === "") assert.deepEqual(calls[1].body, calls[0].body);
+        // A stream that did not assemble to an answer is asked for again without streaming.
+        const unstreamed = { stream: undefined, stream_options: undefined };
+        if (change === "")
+          assert.deepEqual({ ...calls[1].body, ...unstreamed }, { ...calls[0].body, ...unstreamed });
         if (kind === "timeout" || kind === "loop") assert.equal(calls[0].state, "closed");
       });
     }
@@ -82,13 +85,22 @@ for (const order of [
       await chain.assertSent(first);
     });
 
-    it("truncated: raises its own limit once", async (t) => {
-      const chain = await start(t, times(2, { ...good, thinking_tokens: 20000 }));
+    const long = { ...good, thinking_tokens: 20000 };
+
+    it("pays once for a long answer that it watches", async (t) => {
+      const chain = await start(t, [long]);
+      assertTicket(await chain.classify(), "first_try");
+      await chain.assertSent(first);
+    });
+
+    it("truncated: raises its own limit once, and starts there the next time", async (t) => {
+      const chain = await start(t, times(3, long), { policy: { watch: "never" } });
       assertTicket(await chain.classify(), "retried", ["truncated"]);
-      const calls = await chain.assertSent(first, first);
+      assertTicket(await chain.classify(), "first_try");
+      const calls = await chain.assertSent(first, first, first);
       assert.deepEqual(
         calls.map((sent) => sent.limit),
-        [16384, 65536],
+        [16384, 65536, 65536],
       );
     });
 
@@ -116,17 +128,17 @@ for (const order of [
       await chain.assertSent(first);
     });
 
-    it("bad_request: is returned, unless the request was translated", async (t) => {
-      const chain = await start(t, times(3, "bad_request"));
+    it("bad_request: moves to the next target", async (t) => {
+      const chain = await start(t, ["bad_request"]);
+      assertTicket(await chain.classify(), "fallback", ["bad_request"]);
+      await chain.assertSent(first, second);
+    });
+
+    it("bad_request: is the first target's if every target refuses", async (t) => {
+      const chain = await start(t, ["bad_request"], { [second]: ["bad_request"] });
       const result = await chain.classify();
-      if (first === "gemini") {
-        assertTicket(result, "fallback", ["bad_request"]);
-        await chain.assertSent(first, second);
-      } else {
-        assertFailed(result, 400, ["bad_request"]);
-        assert.match(result.error.message, /top_p/);
-        await chain.assertSent(first);
-      }
+      assertFailed(result, 400, ["bad_request", "bad_request"]);
+      assert.equal(result.headers.get("x-backstop-target"), `${first}/${chain.models[first]}`);
     });
 
     for (const kind of ["auth", "quota", "rate_limited"]) {
@@ -163,7 +175,7 @@ describe("when a target's attempts are spent", { concurrency: 3 }, () => {
     ["hang", "timeout", ["gemini", "gemini+nonce"]],
     ["loop", "loop", ["gemini", "gemini+nonce", "gemini+nonce"]],
     ["malformed_call", "malformed_call", ["gemini", "gemini+nonce", "gemini+nonce"]],
-    ["truncated", "truncated", ["gemini", "gemini"]],
+    ["truncated", "truncated", ["gemini"]],
     ["schema_violation", "schema_violation", ["gemini", "gemini+repair", "gemini+repair"]],
   ];
   for (const [fault, kind, expected] of lasting) {
@@ -172,7 +184,7 @@ describe("when a target's attempts are spent", { concurrency: 3 }, () => {
       const chain = await start(t, { gemini: times(4, { ...good, fault }), policy });
       assertTicket(await chain.classify(), "fallback", times(expected.length, kind));
       const calls = await chain.assertSent(...expected, "openai");
-      assert.equal(calls.at(-1).limit, 16384);
+      assert.equal(calls.at(-1).limit, 65536);
       const nonces = calls.flatMap((sent) => sent.turns[0].match(noncePattern) ?? []);
       assert.equal(new Set(nonces).size, nonces.length, "each nonce is fresh");
     });
@@ -303,7 +315,7 @@ describe("finish reasons", { concurrency: 3 }, () => {
         for (const [kind, ...words] of groups) {
           for (const finish of words) {
             await chain.script(provider, times(3, { ...good, finish }));
-            const result = await chain.classify();
+            const result = await chain.classify({ user: finish });
             const [seen] = failuresOf(result);
             if (!kind.test(seen) || result.finish === "stop") wrong.push([finish, seen, result.finish]);
           }

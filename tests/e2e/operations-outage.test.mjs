@@ -84,7 +84,7 @@ describe("the circuit breaker", () => {
   });
 
   for (const [kind, first, fields] of [
-    ["loop", answer(`{"level":"${"and so on, ".repeat(3000)}`), levelFormat],
+    ["loop", answer(`{"level":${" ".repeat(30000)}`), levelFormat],
     ["schema_violation", answer('{"level":"medium"}'), levelFormat],
     ["invalid_json", answer('{"level":low}'), levelFormat],
     ["bad_request", refuse(400)],

@@ -151,10 +151,16 @@ describe("token limits", { concurrency: 3 }, () => {
 
   it("a live stream gets no limit but the caller's or the ceiling", async (t) => {
     for (const ceiling of [undefined, 2000]) {
-      const chain = await start(t, { policy: { max_output_tokens: { default: 100, ceiling } } });
+      const chain = await start(t, { policy: { max_output_tokens: { ceiling } } });
       assertOutcome(await chain.ask({ stream: true }), "first_try");
       assert.deepEqual(await limitsOf(chain), [ceiling]);
     }
+  });
+
+  it("a default that is written in the config is sent on a live stream too", async (t) => {
+    const chain = await start(t, { policy: { max_output_tokens: { default: 100 } } });
+    assertOutcome(await chain.ask({ stream: true }), "first_try");
+    assert.deepEqual(await limitsOf(chain), [100]);
   });
 
   it("a loop that reaches the limit unwatched is a loop, and the limit stays", async (t) => {
@@ -167,7 +173,7 @@ describe("token limits", { concurrency: 3 }, () => {
   it("with loop_detection off, a loop runs to its limit", async (t) => {
     const gemini = [{ ...good, fault: "loop", chunk: 8000 }, good];
     const chain = await start(t, { gemini, policy: { loop_detection: false } });
-    assertTicket(await chain.classify(), "retried", ["truncated"]);
+    assertTicket(await chain.classify(), "fallback", ["truncated"]);
   });
 
   it("plain text that stops at the caller's limit is a normal answer", async (t) => {
@@ -253,7 +259,7 @@ describe("on_failure", { concurrency: 3 }, () => {
 
   it("fail", async (t) => {
     const chain = await reacting(t, "unavailable", "fail", "unavailable");
-    assertFailed(await chain.classify(), 502, ["unavailable"]);
+    assertFailed(await chain.classify({}, { maxRetries: 0 }), 502, ["unavailable"]);
     await chain.assertSent("gemini");
   });
 
@@ -300,7 +306,7 @@ describe("a request that acts at the provider", { concurrency: 3 }, () => {
   ]) {
     it(`is not sent again after ${fault}`, async (t) => {
       const chain = await starting(t, { ...good, fault });
-      assertFailed(await chain.classify(acting), status, [kind]);
+      assertFailed(await chain.classify(acting, { maxRetries: 0 }), status, [kind]);
       await chain.assertSent("openai");
     });
   }

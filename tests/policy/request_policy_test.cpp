@@ -71,16 +71,36 @@ TEST(Overrides, AnSdksDeadlineShortensTheTotalButEndsNoStream) {
   EXPECT_EQ(overridden("x-server-timeout", "7200").timeouts.total, 30min);
 }
 
+TEST(TokenLimit, IsACheckpointOnAStream) {
+  const TokenLimit watched = choose_limit({}, {.thinking_budget = 1000, .streamed = true});
+  EXPECT_EQ(watched.sent, 66536);
+  EXPECT_EQ(watched.checkpoint, 17384);
+  EXPECT_FALSE(watched.can_rise);
+}
+
+TEST(TokenLimit, IsNotSentWhereThatWouldDoHarm) {
+  EXPECT_EQ(choose_limit({}, {.hidden_reasoning = true}).sent, std::nullopt);
+  const TokenLimit charged = choose_limit({}, {.streamed = true, .charges_request = true});
+  EXPECT_EQ(charged.sent, std::nullopt);
+  EXPECT_EQ(charged.enforced, 65536);
+}
+
+TEST(TokenLimit, IsSentIfSomeoneChoseIt) {
+  const LimitFacts facts{.can_run_again = false, .streamed = true, .charges_request = true};
+  EXPECT_EQ(choose_limit({.initial = 500, .initial_is_set = true}, facts).sent, 500);
+  EXPECT_EQ(choose_limit({.ceiling = 900}, facts).sent, 900);
+}
+
 TEST(TokenLimit, DefaultsRaisesAndCaps) {
   const config::TokenLimits capped{.ceiling = 20000};
-  EXPECT_EQ(choose_limit({}, {}).ours, 16384);
-  EXPECT_EQ(choose_limit({}, {.raised = true}).ours, 65536);
-  EXPECT_EQ(choose_limit(capped, {.raised = true}).ours, 20000);
+  EXPECT_EQ(choose_limit({}, {}).sent, 16384);
+  EXPECT_EQ(choose_limit({}, {.raised = true}).sent, 65536);
+  EXPECT_EQ(choose_limit(capped, {.raised = true}).sent, 20000);
   EXPECT_FALSE(choose_limit({}, {.models_most = 8192}).can_rise);
-  EXPECT_EQ(choose_limit(capped, {.callers = 100}).ours, std::nullopt);
-  EXPECT_EQ(choose_limit(capped, {.callers = 30000}).ours, 20000);
-  EXPECT_EQ(choose_limit({}, {.wants_default = false}).ours, std::nullopt);
-  EXPECT_EQ(choose_limit(capped, {.wants_default = false}).ours, 20000);
+  EXPECT_EQ(choose_limit(capped, {.callers = 100}).sent, std::nullopt);
+  EXPECT_EQ(choose_limit(capped, {.callers = 30000}).sent, 20000);
+  EXPECT_EQ(choose_limit({}, {.can_run_again = false}).sent, std::nullopt);
+  EXPECT_EQ(choose_limit(capped, {.can_run_again = false}).sent, 20000);
 }
 
 }  // namespace

@@ -5,7 +5,6 @@
 #include "backstop/gateway/setup.hpp"
 #include "backstop/net/server.hpp"
 #include "backstop/observe/observer.hpp"
-#include "backstop/state/expected_retries.hpp"
 #include "backstop/state/schema_cache.hpp"
 
 namespace backstop::gateway {
@@ -14,7 +13,6 @@ struct Context {
   std::shared_ptr<const Setup> setup;
   state::SchemaCache* schemas = nullptr;
   observe::Observer* observer = nullptr;
-  state::Guarded<state::ExpectedRetries>* expected_retries = nullptr;
 };
 
 // Who is asking, and for what.

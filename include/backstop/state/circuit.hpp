@@ -15,9 +15,9 @@ class Circuit {
   bool is_open() const { return open_; }
   bool blocks(Time now) const { return open_ && now < next_probe_; }
 
-  // The target is called. If the circuit is open, that is its probe.
+  // The target is called. If the circuit has cooled down, that is its probe.
   void admit(Time now, const config::Breaker& breaker) {
-    if (!open_) return;
+    if (!open_ || blocks(now)) return;
     probing_ = true;
     next_probe_ = now + breaker.cooldown;
   }
@@ -41,7 +41,7 @@ class Circuit {
   int failures_in_a_row() const { return failures_; }
   std::string_view name(Time now) const {
     if (!open_) return "closed";
-    return probing_ && blocks(now) ? "half_open" : "open";
+    return probing_ || !blocks(now) ? "half_open" : "open";
   }
 
  private:

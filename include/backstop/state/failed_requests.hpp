@@ -19,7 +19,6 @@ class FailedRequests {
     std::size_t hash;  // of who asks, and for what
   };
   struct Repeat {
-    int number = 0;                            // from 0
     std::optional<dialect::ErrorReply> error;  // to give again, without any call
   };
 
@@ -39,7 +38,6 @@ class FailedRequests {
   struct Entry {
     Time chain_spent;
     Time last_answered;
-    int repeats = 0;
     std::optional<dialect::ErrorReply> error;
     int errors_left = 0;
   };

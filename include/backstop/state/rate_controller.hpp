@@ -32,7 +32,8 @@ class RateController final : public Throttle {
   std::optional<double> tokens_per_second(Time now) const;
 
  private:
-  // About a second of calls. Under a token quota a call is weighed by its size, a typical one counting 1.
+  // About a second of calls, and at least a few. Under a token quota a call is weighed by its size, a typical
+  // one counting 1.
   struct Period {
     Time start;
     double sent = 0;
@@ -55,7 +56,9 @@ class RateController final : public Throttle {
   void end_period(Time now);
   void slow_down(double accepted_per_second, double refused_share, Time now);
   void speed_up();
-  bool ends_run_of_refusals(const Ticket& ticket);
+  bool ends_run_of_refusals(const Ticket& ticket, Time now);
+  Duration period_length() const;
+  double tolerated_share(Time now) const;
   void close(Time now);
   void reopen(Time now);
   Duration probe_interval(Time now) const;
@@ -77,10 +80,7 @@ class RateController final : public Throttle {
   std::uint64_t refused_tickets_ = 0;       // bit 0 is the latest ticket
 
   // For telling a quota from shared capacity, where a share of calls is refused at any rate.
-  double accepted_before_cuts_ = 0;
-  int cuts_in_a_row_ = 0;
-  bool fell_last_time_ = false;
-  double tolerated_share_ = 0;
+  int futile_cuts_ = 0;
   Time tolerated_until_;
 };
 

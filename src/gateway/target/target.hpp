@@ -68,7 +68,6 @@ class Target {
   std::size_t keys_spent_ = 0;
   std::vector<Time> retries_spent_;
   bool counted_ = false;  // as a first attempt, in the retry budget
-  bool fed_circuit_ = false;
   bool rate_limited_ = false;
   enum class Corrections { none, about_model, about_request } corrections_ = Corrections::none;
 };

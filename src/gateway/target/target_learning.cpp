@@ -102,8 +102,7 @@ void Target::feed_circuit(const Failure& failure, policy::FailedAttempt& failed,
   }
   const std::size_t request = payload_.hash();
   const auto facts = state_->facts.lock();
-  if (!std::exchange(fed_circuit_, true))
-    facts->circuits.fed_by(failure.kind, request_.chain.route).failed(request, now, policy().breaker);
+  facts->circuits.fed_by(failure.kind, request_.chain.route).failed(request, now, policy().breaker);
   failed.circuit_open = facts->circuits.blocks(request_.chain.route, now);
 }
 

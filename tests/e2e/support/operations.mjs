@@ -46,9 +46,11 @@ export const levelFormat = {
   },
 };
 
-/** One chat call, read to its end. `fields` go into the body. */
+let questions = 0;
+
+/** One chat call, read to its end. Each is a different request, unless `fields`, which go into the body, say so. */
 export async function ask(proxy, model, { headers, signal, ...fields } = {}) {
-  const body = { model, messages: [{ role: "user", content: "Hello" }], ...fields };
+  const body = { model, messages: [{ role: "user", content: `Hello ${++questions}` }], ...fields };
   const reply = await proxy.post("/v1/chat/completions", body, { headers, signal });
   const text = await reply.text();
   const isJson = reply.headers.get("content-type")?.includes("json");
