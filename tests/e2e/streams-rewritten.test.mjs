@@ -215,3 +215,44 @@ test("with hold: never, an object streams in the caller's shape from a target th
   }
   assert.deepEqual(JSON.parse(text), { items: [{ name: "first" }, { name: "last", note: "x" }] });
 });
+
+test("a stop sequence that the target does not take ends live text, and none of it is sent", async (t) => {
+  const { openai } = await start(t, streaming({ text: "One, two. THE END Three." }));
+  const request = { model: "responses", messages, stop: ["THE END"] };
+  const { choices } = await openai.chat.completions.stream(request).finalChatCompletion();
+  assert.deepEqual([choices[0].message.content, choices[0].finish_reason], ["One, two. ", "stop"]);
+});
+
+test("a repaired call does not carry the id of an item whose reasoning the caller lacks", async (t) => {
+  const answers = [{ sku: 7 }, { sku: "A" }].map((args) => ({
+    ...{ thinking: "Look.", text: "One moment." },
+    calls: [{ name: "stock", args }],
+  }));
+  const { openai } = await start(t, (request, response) => streaming(answers.shift())(request, response));
+  const tool = {
+    type: "function",
+    name: "stock",
+    strict: true,
+    parameters: { ...parameters, additionalProperties: false },
+  };
+  const { output } = await openai.responses
+    .stream({ model: "responses", input: "Stock?", tools: [tool] })
+    .finalResponse();
+  assert.deepEqual(
+    output.map((item) => item.type),
+    ["reasoning", "message", "function_call"],
+  );
+  assert.equal(output[2].arguments, '{"sku":"A"}');
+  assert.match(output[2].id, /^fc_bs/);
+});
+
+test("Codex is told of an overflow in the event on which it compacts", async (t) => {
+  const error = { type: "invalid_request_error", message: "prompt is too long: 9000 tokens > 8192 maximum" };
+  const { proxy } = await start(t, (_, response) => sendJson(response, { type: "error", error }, 400));
+  const request = { model: "anthropic", input: "Stock?", stream: true };
+  const reply = await proxy.post("/v1/responses", request, {
+    headers: { "user-agent": "codex_exec/0.177.4" },
+  });
+  const last = eventsOf(await reply.text()).at(-1);
+  assert.deepEqual([last.type, last.response.error.code], ["response.failed", "context_length_exceeded"]);
+});

@@ -180,7 +180,7 @@ class ChatStreamWriter final : public StreamWriter {
   void relay(const Frame& frame, std::string& out) override {
     if (frame.data.starts_with("[DONE]")) {
       if (!std::exchange(relayed_done_, true)) out += done;
-    } else if (contains(frame.data, "\"tool_calls\"") ||
+    } else if (contains(frame.data, calls_key_end) ||
                (relayed_calls_.any() && contains(frame.data, "\"stop\""))) {
       relay_with_true_finish(frame, out);
     } else {
@@ -217,6 +217,8 @@ class ChatStreamWriter final : public StreamWriter {
   }
 
  private:
+  // Of "tool_calls". Every event is searched for it, and a search stops at each match of its first byte.
+  static constexpr std::string_view calls_key_end = "_calls\"";
   static constexpr std::string_view done = "data: [DONE]\n\n";
 
   void start(std::string_view id, std::string_view model) {

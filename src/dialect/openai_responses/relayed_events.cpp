@@ -5,10 +5,18 @@
 
 namespace backstop::dialect::openai_responses {
 
+namespace {
+
+bool opens_or_closes(std::string_view type) {
+  return !type.ends_with(".delta") && contains_any(type, {".created", ".output_item.", "_part."});
+}
+
+}  // namespace
+
 void RelayedEvents::note(const Frame& frame) {
-  const bool is_delta =
-      frame.name.empty() ? contains(frame.data, ".delta\"") : frame.name.ends_with(".delta");
-  if (!is_delta) events_.emplace_back(frame.data);
+  if (frame.name.empty() ? !contains(frame.data, ".delta\"") : opens_or_closes(frame.name)) {
+    events_.emplace_back(frame.data);
+  }
 }
 
 RelayedEvents::Position RelayedEvents::position() const {

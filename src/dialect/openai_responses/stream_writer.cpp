@@ -100,6 +100,9 @@ class ResponseStreamWriter final : public StreamWriter {
       open_part_ = parts.size() - 1;
     }
     open_.emplace(std::move(last), Id::openai_responses, request_);
+    // Reasoning that broke off was never stored, so unless it is signed after all it must not go back to
+    // OpenAI.
+    if (open_->part.kind == PartKind::reasoning) open_->origin = Id::openai_chat;
     json::Writer earlier(open_->earlier_content);
     for (; first + 1 < parts.size(); ++first) {
       OutputItem(parts[first], Id::openai_responses, request_).write_content(earlier, true);
@@ -222,7 +225,10 @@ class ResponseStreamWriter final : public StreamWriter {
       open_item({part_begun_by(event), origin, request_}, out);
       if (kind == PartKind::call) write_text_event(".delta", "delta", open_->part.text, out);
     }
-    if (kind == PartKind::reasoning && !event.signature.empty()) open_->part.signature = event.signature;
+    if (kind == PartKind::reasoning && !event.signature.empty()) {
+      open_->part.signature = event.signature;
+      open_->origin = origin;
+    }
     if (events_ == nullptr || kind == PartKind::call || event.text.empty()) return;
     announce_part(out);
     open_->part.text += event.text;

@@ -15,11 +15,6 @@ void Delivery::note_continuation() {
   if (relay_) relay_->stop_relaying();
 }
 
-bool Delivery::can_make(const std::vector<inspect::Amendment>& amendments,
-                        const dialect::Reply& /*reply*/) const {
-  return !relay_ || relay_->can_make(amendments);
-}
-
 std::string_view Delivery::body(inspect::ReplyReader& reader,
                                 const std::vector<inspect::Amendment>& amendments) {
   if (!options_.native || continued_ || reader.reply().rewritten) {

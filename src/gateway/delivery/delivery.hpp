@@ -24,7 +24,12 @@ class Delivery {
   bool check_seam(const dialect::Reply& reply) { return !relay_ || relay_->check_seam(reply); }
 
   // Whether the amendments leave alone what the caller already has.
-  bool can_make(const std::vector<inspect::Amendment>& amendments, const dialect::Reply& reply) const;
+  bool can_make(const std::vector<inspect::Amendment>& amendments) const {
+    return !relay_ || relay_->can_make(amendments);
+  }
+  bool can_make(const std::vector<inspect::Amendment>& amendments, const dialect::Reply& /*reply*/) const {
+    return can_make(amendments);
+  }
 
   // For a caller that does not stream. The view lasts as long as this and `reader`.
   std::string_view body(inspect::ReplyReader& reader, const std::vector<inspect::Amendment>& amendments);

@@ -75,6 +75,14 @@ void PartSender::send_ending(const Reply& reply) {
   stream_->write({.kind = Event::Kind::end}, reply.origin);
 }
 
+std::size_t PartSender::sent_bytes() const {
+  std::size_t bytes = 0;
+  for (const std::vector<Progress>& parts : progress_) {
+    for (const Progress& progress : parts) bytes += progress.taken;
+  }
+  return bytes;
+}
+
 std::size_t PartSender::sent_bytes(std::size_t choice, std::size_t index) const {
   const Progress* progress = find(choice, index);
   return progress == nullptr ? 0 : progress->taken;
@@ -136,12 +144,15 @@ void PartSender::emit(const Reply& reply, std::size_t choice, std::size_t index,
               .part_kind = kind,
               .text = text,
               .commentary = part.commentary};
-  const bool signs = !part.signature.empty() &&
-                     !(expectation_.drop_signatures && part.kind == PartKind::reasoning) &&
+  // OpenAI refuses an item that comes back with its id and without the reasoning that led to it. A call has
+  // that id as its signature.
+  const bool loses_item_id = leaves_out_reasoning_ && reply.origin == dialect::Id::openai_responses;
+  const bool loses_signature = loses_item_id || (expectation_.drop_signatures && kind == PartKind::reasoning);
+  const bool signs = !part.signature.empty() && !loses_signature &&
                      (is_new || stream_->part(choice, event.part).signature.empty());
   if (signs) event.signature = part.signature;
   if (is_new || signs) {
-    event.id = part.id;
+    if (kind == PartKind::call || !loses_item_id) event.id = part.id;
     event.name = part.name;
   }
   const auto pass_on = [&](const Event& next) {

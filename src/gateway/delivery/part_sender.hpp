@@ -22,6 +22,8 @@ class PartSender {
   // has before its new text is left out.
   void carry_on(const dialect::Reply& reply, std::size_t overlap);
 
+  void leave_out_reasoning() { leaves_out_reasoning_ = true; }
+
   // What is new in a part that is still being written. `relayed` says that it went out in the provider's
   // frames.
   void send(dialect::Reply& reply, std::size_t choice, std::size_t index, bool relayed);
@@ -29,6 +31,7 @@ class PartSender {
   void send_rest(const dialect::Reply& reply, std::size_t choice, std::size_t index, std::string_view text);
   void send_ending(const dialect::Reply& reply);
 
+  std::size_t sent_bytes() const;  // of which the stream keeps a copy
   std::size_t sent_bytes(std::size_t choice, std::size_t index) const;
   // Whether `text`, as the final text of a part, begins with what the caller has of it.
   bool agrees(std::size_t choice, std::size_t index, std::string_view text) const;

@@ -23,8 +23,9 @@ void for_each_part(const Reply& reply, const Visit& visit) {
 
 bool can_relay_frames(const Relay::Options& options, const inspect::Expectation& expectation) {
   const schema::Cleaned* response = expectation.response.sent;
-  const bool is_changed_live = options.live && response != nullptr && response->reshaping;
-  return options.native && options.resumes == nullptr && !is_changed_live;
+  const bool is_amended = (response != nullptr && response->reshaping) || expectation.drop_signatures;
+  const bool shows_partial_objects = options.live && expectation.request->format != dialect::Format::text;
+  return options.native && options.resumes == nullptr && !(is_amended && shows_partial_objects);
 }
 
 }  // namespace
@@ -184,6 +185,7 @@ void Relay::finish_with_calls(CallerStream& stream, const Reply& own, const Repl
   // The caller has had its text. Other words count only where they stand in for the calls, as a refusal does.
   PartSender later(expectation_);
   later.attach(stream);
+  later.leave_out_reasoning();
   for_each_part(repaired, [&](std::size_t choice, std::size_t index, const Part& part) {
     const bool explains =
         part.kind == PartKind::text && repaired.choices[choice].finish == dialect::Finish::refusal;

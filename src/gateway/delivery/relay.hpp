@@ -23,7 +23,7 @@ class Relay final : public inspect::FrameSink {
   Relay(Options options, const inspect::Expectation& expectation, StreamGate& gate);
 
   void on_frame(const Frame& frame, std::span<const dialect::Event> events, dialect::Reply& reply) override;
-  std::size_t held_bytes() const { return held_bytes_; }
+  std::size_t held_bytes() const { return held_bytes_ + parts_.sent_bytes(); }
   void stop_relaying() { relays_frames_ = false; }
 
   bool seam_refused() const { return resumption_ && resumption_->refused(); }
