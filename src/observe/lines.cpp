@@ -111,9 +111,11 @@ class Line {
     return raw({fraction.data(), fraction.size()});
   }
   char* room_for(std::size_t bytes) {
-    if (buffer_.size() - size_ < bytes) buffer_.resize(2 * (size_ + bytes));
+    if (buffer_.size() - size_ < bytes) grow(bytes);
     return buffer_.data() + size_;
   }
+  // Kept apart, so that raw() is small enough to be inlined and a literal is copied without a call.
+  [[gnu::cold, gnu::noinline]] void grow(std::size_t bytes) { buffer_.resize(2 * (size_ + bytes)); }
 
   std::string buffer_;
   std::size_t size_ = 0;
