@@ -145,6 +145,8 @@ void Figures::add(const RequestRecord& request, const AttemptRecord& attempt, Du
 
   if (attempt.delivered) {
     delivered.add(attempt);
+    // Its reply is not read, so what it used is unknown.
+    if (request.operation == "pass_through") ++delivered.unpriced_attempts;
   } else {
     discarded.add(attempt);
     if (lost_a_race(request, attempt)) lost_races.add(attempt);

@@ -178,6 +178,7 @@ TEST(Stats, CountsEveryPathOfAnAnswer) {
   Observer observer(-1);
   for (int answer = 0; answer < 3; ++answer) {
     std::vector<std::string> paths;
+    paths.reserve(41);
     for (int field = 0; field < 40; ++field) paths.push_back("$.a" + std::to_string(100 * answer + field));
     paths.emplace_back("$.z");
     observer.record(violating(paths));
@@ -199,6 +200,15 @@ TEST(Stats, NeverShowsAnUnknownCostAsZero) {
       text,
       HasSubstr(R"(cost_usd_total{route="classify",target="b/m",client="",fate="delivered"} 0.0000015)"));
   EXPECT_THAT(text, testing::Not(HasSubstr(R"(cost_usd_total{route="classify",target="a/m")")));
+}
+
+TEST(Stats, DoesNotCallWhatWasPassedThroughFree) {
+  Observer observer(-1);
+  RequestRecord request = plain_request();
+  request.operation = "pass_through";
+  request.attempts[0].tokens = {};
+  observer.record(std::move(request));
+  EXPECT_EQ(stat(observer, {"total", "cost_usd", "total"}), "null");
 }
 
 TEST(Stats, ChargesHedgingWithTheLoserOfEachRace) {
