@@ -10,12 +10,13 @@ Lease& Lease::operator=(Lease&& other) noexcept {
   shrink(size_);
   total_ = std::move(other.total_);
   limit_ = other.limit_;
+  leeway_ = other.leeway_;
   size_ = std::exchange(other.size_, 0);
   return *this;
 }
 
 std::optional<Error> Lease::check_room(std::size_t bytes) const {
-  if (!total_ || bytes == 0 || *total_ + bytes <= limit_) return std::nullopt;
+  if (!total_ || bytes == 0 || *total_ + bytes <= limit_ + leeway_) return std::nullopt;
   return Error{fmt::format("The requests in flight would pass the limit of {} bytes.", limit_)};
 }
 

@@ -167,6 +167,12 @@ bool ServerConnection::admits(std::uint64_t body_size) {
   return receiving();
 }
 
+Lease ServerConnection::take_lease() {
+  // A body that was let in needs room for the copy that goes out, or it would be refused at every retry.
+  lease_.allow_past_limit(2 * lease_.size());
+  return std::exchange(lease_, lease_.sibling());
+}
+
 bool ServerConnection::is_served_by(const std::shared_ptr<void>& owner) const {
   return responder_ && !responder_.owner_before(owner) && !owner.owner_before(responder_);
 }

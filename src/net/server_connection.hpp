@@ -31,7 +31,7 @@ class ServerConnection final : public Connection, public Exchange {
   Loop& loop() override { return event_loop(); }
   Request& request() override { return request_; }
   void attach(std::shared_ptr<Responder> responder) override { responder_ = std::move(responder); }
-  Lease take_lease() override { return std::exchange(lease_, lease_.sibling()); }
+  Lease take_lease() override;
   void respond(int status, std::string_view headers, std::string_view body) override;
   void begin(int status, std::string_view headers, std::string_view first) override;
   void write(std::string_view bytes) override { send_chunk({}, bytes, false); }

@@ -329,7 +329,7 @@ describe("a key that the provider echoes", () => {
       const mock = await startModels(models, { t });
       const config = {
         providers: { p: { ...mock.provider, api_key: whose === "the config's" ? key : "passthrough" } },
-        defaults: { attempts: 1, breaker: "off" },
+        defaults: { attempts: 1, breaker: "off", queue: "off" },
         capture: "failed.jsonl",
       };
       const proxy = await startBackstop(config, { t });

@@ -16,14 +16,19 @@ class Lease {
   using Total = std::atomic<std::size_t>;
 
   Lease() = default;  // counts toward no limit
-  Lease(std::shared_ptr<Total> total, std::size_t limit) : total_(std::move(total)), limit_(limit) {}
+  Lease(std::shared_ptr<Total> total, std::size_t limit, std::size_t leeway = 0)
+      : total_(std::move(total)), limit_(limit), leeway_(leeway) {}
   Lease(Lease&& other) noexcept
-      : total_(std::move(other.total_)), limit_(other.limit_), size_(std::exchange(other.size_, 0)) {}
+      : total_(std::move(other.total_)),
+        limit_(other.limit_),
+        leeway_(other.leeway_),
+        size_(std::exchange(other.size_, 0)) {}
   Lease& operator=(Lease&& other) noexcept;
   ~Lease() { shrink(size_); }
 
   // An empty lease under the same limit, for memory that has another lifetime or thread.
-  Lease sibling() const { return {total_, limit_}; }
+  Lease sibling() const { return {total_, limit_, leeway_}; }
+  void allow_past_limit(std::size_t bytes) { leeway_ = bytes; }
 
   std::size_t size() const { return size_; }
   // Each error says that there is no room, and leaves the lease as it was.
@@ -36,6 +41,7 @@ class Lease {
  private:
   std::shared_ptr<Total> total_;
   std::size_t limit_ = 0;
+  std::size_t leeway_ = 0;
   std::size_t size_ = 0;
 };
 
