@@ -57,6 +57,8 @@ std::string json_of_literal(std::string_view text) {
 
 // Gemma and Gemini put a token of their own around a string.
 std::string with_plain_quotes(std::string text) {
+  // In any other markup, these tokens are part of an argument.
+  if (!text.starts_with("call:") && !text.starts_with("<|tool_call>call:")) return text;
   constexpr std::string_view mark = "<|\"|>";
   for (const std::string_view other : {"<ctrl46>", "<escape>"}) replace_all(text, other, mark);
   std::string plain;

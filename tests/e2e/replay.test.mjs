@@ -52,7 +52,7 @@ for (const [api, file] of Object.entries(files)) {
       });
       proxy = await startBackstop({
         providers: configFor(provider.url).providers,
-        defaults: { attempts: 1 },
+        defaults: { attempts: 1, queue: "off", resume: false },
       });
     });
     after(() => Promise.all([proxy?.stop(), provider?.stop()]));

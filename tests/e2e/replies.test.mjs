@@ -35,7 +35,8 @@ describe("a failure", { concurrency: 3 }, () => {
   for (const [first, second, status, kind] of endings) {
     it(`of ${first} and then ${second} is a ${status}, which the SDK does not retry`, async (t) => {
       const steps = (fault) => times(3, { ...good, fault, retry_after: "1h" });
-      const chain = await start(t, { gemini: steps(first), openai: steps(second), policy: { attempts: 1 } });
+      const policy = { attempts: 1, queue: "off" };
+      const chain = await start(t, { gemini: steps(first), openai: steps(second), policy });
       const result = await chain.classify();
       assertFailed(result, status, [first, second === "cut" ? "unreachable" : second]);
       assert.match(result.error.error.message, new RegExp(`^[^\\n]*\\b${kind}\\b[^\\n]*\\.$`));

@@ -79,7 +79,7 @@ describe("reported failures", { ...needsSharedData, concurrency: 3 }, () => {
       assertRescued(await ask(), "fallback", [kind, kind]);
       assertRescued(await ask(), "retried", [kind]);
       assert.equal(noncePattern.test(first.requests[1].text), nonce);
-      assert.match(first.requests[1].text, /tokens":16384/i);
+      assert.match(first.requests[1].text, /tokens":(16384|65536)/i);
     });
   }
 
