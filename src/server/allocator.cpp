@@ -25,13 +25,6 @@ void* operator new[](std::size_t size) { return operator new(size); }
 
 namespace backstop::server {
 
-void prepare_allocator() {
-#ifdef BACKSTOP_MIMALLOC
-  // After its usual 25 ms, each large request would pay to have its pages faulted in again.
-  mi_option_set_default(mi_option_decommit_delay, 1000);
-#endif
-}
-
 void release_free_memory() {
 #ifdef BACKSTOP_MIMALLOC
   mi_collect(true);

@@ -2,8 +2,6 @@
 
 namespace backstop::server {
 
-void prepare_allocator();
-
 // Gives the calling thread's free memory back to the system.
 void release_free_memory();
 

@@ -184,7 +184,6 @@ class Server : public std::enable_shared_from_this<Server> {
 
 std::optional<Error> run(const Options& options) {
   prepare_process();
-  prepare_allocator();
   return std::make_shared<Server>(options)->run();
 }
 

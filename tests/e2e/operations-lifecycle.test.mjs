@@ -33,6 +33,8 @@ function gated(handler) {
   return Object.assign((request, response) => opened.then(() => handler(request, response)), { open });
 }
 
+const endsInShutdownError = /data: \{"error":.*"shutting_down".*\n\n$/;
+
 describe("SIGTERM", () => {
   test("fails /readyz, finishes calls and streams in flight, logs them and ends", async (t) => {
     const slow = gated(answer("whole"));
@@ -125,7 +127,7 @@ describe("SIGTERM", () => {
     late.open();
     const reply = await call;
     proxy.signal("SIGTERM");
-    await assert.rejects(reply.text());
+    assert.match(await reply.text(), endsInShutdownError);
     await proxy.exited;
   });
 
@@ -141,7 +143,7 @@ describe("SIGTERM", () => {
       proxy.signal("SIGTERM");
       await nthEvent(proxy, "draining");
       if (signals === 2) proxy.signal("SIGTERM");
-      await assert.rejects(reply.text());
+      assert.match(await reply.text(), endsInShutdownError);
       assert.equal((await proxy.exited).code, 0);
       assert.match(eventsOf(proxy, "stopped")[0].message, /^1 request/);
     });
