@@ -112,6 +112,10 @@ RetryState::Verdict RetryState::after_failure(const FailedAttempt& failed, Time 
   if (!chosen && should_split(failed.kind)) return Verdict::split;
 
   if (failed.kind == FailureKind::rate_limited && policy().queue && !chosen) {
+    // With no sign that waiting helps, a 429 may be all that this key will ever get.
+    const bool may_pass = failed.retry_after || failed.is_busy;
+    if (!may_pass && target().rate_limits + 1 >= std::max(policy().attempts, config::Policy().attempts))
+      return next_target(now);
     const Duration own_wait = backoff(policy().backoff, target().rate_limits++, conditions_.jitter());
     spec_.cure = Cure::retry;
     return defer(std::max(failed.retry_after.value_or(Duration()), own_wait), now);

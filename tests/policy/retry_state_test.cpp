@@ -75,6 +75,11 @@ TEST_F(Retries, RateLimitsCostTimeInTheQueueAndNoAttempt) {
             "0 0:retry 0:retry 0:retry 0:retry give_up");
 }
 
+TEST_F(Retries, GiveUpSoonOnARateLimitThatShowsNoSignOfPassing) {
+  EXPECT_EQ(way({rate_limited}, {{}}), "0 0:retry 0:retry give_up");
+  EXPECT_GT(way({.kind = rate_limited, .is_busy = true}, {{}}).size(), 100);
+}
+
 TEST_F(Retries, ComeBackToARateLimitedTargetIfNoOtherCanServe) {
   const Policies policies(2);
   RetryState state = make(policies);

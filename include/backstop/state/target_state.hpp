@@ -68,6 +68,7 @@ class SilenceModels {
 // What has been learned about one model at one provider. What is forgotten is learned again.
 struct TargetFacts {
   Circuits circuits;
+  std::optional<Time> last_reply;
   SilenceModels silences;
   // The quirks with which a corrected request was taken, by the shape of the request.
   ExpiringMap<dialect::Quirks, 256> lessons;

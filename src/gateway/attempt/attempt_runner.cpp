@@ -292,6 +292,7 @@ policy::FailedAttempt AttemptRunner::assess(Attempt& attempt, Time now) {
     signal.retry_after = failure.retry_after;
     signal.about_tokens = signal.about_tokens || contains(to_lower(failure.detail), "token");
     slots_[attempt.id()].turn->on_rate_limited(signal, target.note_rate_limited() || !failure.about_key, now);
+    failed.is_busy = target.is_busy(now);
   }
   return failed;
 }

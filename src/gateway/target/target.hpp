@@ -39,6 +39,7 @@ class Target {
   void on_failure(const Plan& plan, const Failure& failure, Remedy remedy, policy::FailedAttempt& failed,
                   Time now);
   void feed_circuit(const Failure& failure, policy::FailedAttempt& failed, Time now);
+  bool is_busy(Time now) const;  // as policy::FailedAttempt has it
   // Gives whether this request had been rate limited here before.
   bool note_rate_limited() { return std::exchange(rate_limited_, true); }
   // A call was given up for another target's answer.

@@ -46,6 +46,13 @@ void Target::on_diverted(policy::Silence silence, Duration length) {
   silences(state_->facts.lock().value, silence).record_diverted(length);
 }
 
+bool Target::is_busy(Time now) const {
+  const auto is_paced = [&](const state::RateController& rate) {
+    return rate.requests_per_second(now).has_value();
+  };
+  return state_->facts.lock()->last_reply > now - lesson_lasts || state_->pacer.with_throttle(is_paced);
+}
+
 void Target::on_taken(const Plan& plan, Time now) {
   if (plan.spec.budgeted && !retries_spent_.empty()) {
     const auto budget = upstream().state->budget.lock();
@@ -62,6 +69,7 @@ void Target::on_taken(const Plan& plan, Time now) {
 void Target::on_reply(const Plan& plan, const SilenceTimes& times, bool good, Time now) {
   on_taken(plan, now);
   const auto facts = state_->facts.lock();
+  facts->last_reply = now;
   facts->circuits.succeeded(request_.chain.route);
   // A loop that runs to its limit says nothing of how long an answer takes, and neither does the tail of one.
   if (!good || plan.spec.wanted != policy::Wanted::everything) return;
