@@ -21,6 +21,7 @@ const dialects = {
     path: () => "/v1/chat/completions",
     body: ({ model, prompt, stream, limit, form }) => ({
       ...{ model, stream, max_completion_tokens: limit, messages: [{ role: "user", content: prompt }] },
+      ...(stream && { stream_options: { include_usage: true } }),
       ...(form === "schema" && {
         response_format: { type: "json_schema", json_schema: { name: "r", schema } },
       }),

@@ -115,7 +115,8 @@ const metricsOf = async (proxy) => (await fetch(`${proxy.url}/metrics`)).text();
 
 describe("a provider's stated limits", () => {
   it("hold calls to their number at once, and a caller who leaves gives up its place", () =>
-    withDefaults(hang, async (proxy, mock) => {
+    withDefaults(inTurn(good, hang), async (proxy, mock) => {
+      await timed(proxy);
       const provider = { ...mock.provider, limits: { concurrent: 2 } };
       proxy.writeConfig({ providers: { p: provider }, routes: { work: ["p/only"] } });
       proxy.signal("SIGHUP");
@@ -123,7 +124,7 @@ describe("a provider's stated limits", () => {
       const leaver = new AbortController();
       const left = Promise.allSettled([1, 2, 3].map(() => ask(proxy, "work", { signal: leaver.signal })));
       await waitFor(async () => /^backstop_\w*queue\w*{.*} 1/m.test(await metricsOf(proxy)));
-      await waitFor(() => mock.requests.length === 2);
+      await waitFor(() => mock.requests.length === 3);
       let [open, most] = [0, 0];
       mock.models.only = (...call) => {
         most = Math.max(most, ++open);
