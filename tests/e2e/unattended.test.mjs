@@ -125,13 +125,15 @@ describe("a provider's stated limits", () => {
       const left = Promise.allSettled([1, 2, 3].map(() => ask(proxy, "work", { signal: leaver.signal })));
       await waitFor(async () => /^backstop_\w*queue\w*{.*} 1/m.test(await metricsOf(proxy)));
       await waitFor(() => mock.requests.length === 3);
+      leaver.abort();
+      await left;
+      await waitFor(() => proxy.log.filter(({ status }) => status === 499).length === 3);
+      await waitFor(() => mock.requests.slice(1).every(({ closed }) => closed));
       let [open, most] = [0, 0];
       mock.models.only = (...call) => {
         most = Math.max(most, ++open);
         setTimeout(() => (open--, good(...call)), 20);
       };
-      leaver.abort();
-      await left;
       assert.equal((await batch(proxy, 20, 10)).failed, 0);
       assert.equal(most, 2);
     }));
