@@ -127,6 +127,19 @@ void Session::run_attempts() {
   runner_->start();
 }
 
+bool Session::can_split() {
+  if (request_.chain.split == nullptr || !request_.generates()) return false;
+  if (!batch_) {
+    batch_ = std::make_unique<BatchRunner>(BatchRunner::Shared{.loop = loop_,
+                                                               .owner = weak_from_this(),
+                                                               .request = request_,
+                                                               .payload = payload_,
+                                                               .recorder = recorder_,
+                                                               .listener = *this});
+  }
+  return batch_->can_split();
+}
+
 // Deliver: the caller gets output, an answer or an error.
 CallerConnection::Head Session::head_for(const Answer& answer) const {
   if (connection_.head_has_left()) return {};
@@ -159,8 +172,27 @@ void Session::on_answer(const Answer& answer) {
   settle(status);
 }
 
+void Session::on_merged(const MergedAnswer& merged) {
+  CallerConnection::Head head{.lines = recorder_.headers(merged.entry, Outcome::split)};
+  head.lines += merged.provider_headers;
+  recorder_.record().outcome = Outcome::split;
+  if (payload_.view.stream) {
+    write_stream(merged, payload_.view, connection_.stream());
+    connection_.end_stream(head);
+  } else {
+    connection_.respond(head, merged.body);
+  }
+  settle(200);
+}
+
 void Session::on_failure(const AttemptFailure& decisive, std::span<const AttemptFailure> failures) {
+  on_batch_failure(decisive, failures, {});
+}
+
+void Session::on_batch_failure(const AttemptFailure& decisive, std::span<const AttemptFailure> failures,
+                               std::string members) {
   ErrorReport report = report_failure(decisive, failures, recorder_.record());
+  report.reply.members = std::move(members);
   // No client repeats what a provider has refused as wrong.
   const bool spent_chain = report.is_final && row_of(decisive.failure.kind).blame != Blame::request;
   report.headers = repeats_.note_failure(report.reply, spent_chain, connection_.head_has_left());
@@ -205,6 +237,7 @@ void Session::on_cut(net::Cut reason) {
 void Session::stop_working() {
   if (work_) work_->cancel();
   if (runner_) runner_->abandon();
+  if (batch_) batch_->abandon();
 }
 
 // Settle: once, however the request has ended.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "gateway/attempt/attempt_runner.hpp"
+#include "gateway/batch/batch_runner.hpp"
 #include "gateway/caller_connection.hpp"
 #include "gateway/request/repeats.hpp"
 
@@ -10,6 +10,7 @@ namespace backstop::gateway {
 // attempts, deliver, settle. The session owns all that the request uses.
 class Session final : public net::Responder,
                       private RunnerListener,
+                      private BatchListener,
                       public std::enable_shared_from_this<Session> {
  public:
   Session(const Context& context, net::Exchange& exchange, Caller caller);
@@ -25,6 +26,9 @@ class Session final : public net::Responder,
   void on_output(const Answer& so_far) override;
   void on_answer(const Answer& answer) override;
   void on_failure(const AttemptFailure& decisive, std::span<const AttemptFailure> failures) override;
+  void on_merged(const MergedAnswer& merged) override;
+  void on_batch_failure(const AttemptFailure& decisive, std::span<const AttemptFailure> failures,
+                        std::string members) override;
   void on_overload(const Error& error) override;
   void reject(const Rejection& rejection);
   void fail(const ErrorReport& report);
@@ -33,8 +37,8 @@ class Session final : public net::Responder,
   void settle(int status);
 
   CallerStream* stream() override { return &connection_.stream(); }
-  bool can_split() override { return false; }
-  void on_split(std::size_t /*target*/) override {}
+  bool can_split() override;
+  void on_split(std::size_t target) override { batch_->start(target, runner_->failures()); }
 
   void on_hangup() override;
   void on_cut(net::Cut reason) override;
@@ -50,6 +54,7 @@ class Session final : public net::Responder,
   std::optional<Work> work_;
   std::optional<Rejection> rejection_;  // what that work found
   std::optional<AttemptRunner> runner_;
+  std::unique_ptr<BatchRunner> batch_;  // once there is cause to split
   bool settled_ = false;
 };
 

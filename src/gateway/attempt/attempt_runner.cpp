@@ -111,6 +111,11 @@ void AttemptRunner::ask_turn(AttemptId id) {
     machine_.on_open_circuit(id, now);
     return;
   }
+  if (!parts_.listener.spend_call(spec.target)) {
+    skip(id, {.kind = FailureKind::skipped, .detail = "the batch has used up its `calls`"}, now);
+    machine_.on_no_turn(id, std::chrono::years(1), now);
+    return;
+  }
   slots_[id].turn = std::make_unique<Turn>(parts_.loop, target);
   const Turn::Ask ask{.terms = terms, .client = parts_.request.caller_hash(), .is_retry = id > 0};
   slots_[id].turn->ask(ask, parts_.owner, [this, id](std::optional<Duration> refused) {
@@ -355,7 +360,7 @@ policy::BudgetAnswer AttemptRunner::spend_retry(std::size_t target, Time now) {
 }
 
 std::optional<Duration> AttemptRunner::hedge_delay(std::size_t target, policy::Silence silence) {
-  return target_at(target).hedge_delay(silence);
+  return parts_.listener.hedge_delay(target, target_at(target).hedge_delay(silence));
 }
 
 Duration AttemptRunner::patience_before_diverting(std::size_t target, policy::Silence silence, Time now) {

@@ -19,6 +19,11 @@ class RunnerListener {
   virtual CallerStream* stream() = 0;                // null where nothing may be relayed
   virtual void on_output(const Answer& so_far) = 0;  // there are bytes in the stream
   virtual bool can_split() = 0;
+  // A batch bounds its parts' calls, and knows how long their like have taken.
+  virtual bool spend_call(std::size_t /*target*/) { return true; }
+  virtual std::optional<Duration> hedge_delay(std::size_t /*target*/, std::optional<Duration> learned) {
+    return learned;
+  }
 
   virtual void on_answer(const Answer& answer) = 0;
   virtual void on_failure(const AttemptFailure& decisive, std::span<const AttemptFailure> failures) = 0;
@@ -48,6 +53,7 @@ class AttemptRunner final : private policy::Conditions, private AttemptListener 
   void abandon();
   void on_congested();
   void on_drained();
+  std::span<const AttemptFailure> failures() const { return failures_; }
 
  private:
   // One of the machine's attempts.

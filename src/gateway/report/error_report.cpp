@@ -85,6 +85,7 @@ std::string message_for(const AttemptFailure& decisive, std::span<const AttemptF
           fmt::format(" {} was skipped: {}.", attempt.target, without_full_stop(failed->failure.detail));
     }
   }
+  if (!record.note.empty()) message += fmt::format(" Note: {}.", record.note);
   return message;
 }
 
@@ -100,6 +101,7 @@ std::string attempts_json(std::span<const AttemptFailure> failures, const observ
     writer.key("ms").integer(std::llround(to_milliseconds(attempt.duration)));
     writer.key("detail").string(failed.failure.detail);
     if (attempt.status != 0) writer.key("status").integer(attempt.status);
+    if (&failed == &failures.front()) writer.string_if("note", record.note);
     writer.string_if("code", failed.failure.code).end_object();
   }
   writer.end_array();

@@ -27,8 +27,11 @@ bool is_attachment(std::string_view text) {
 std::size_t bytes_of_prompt(json::Value request) {
   constexpr std::size_t bytes_for_an_attachment = 4000;
   std::size_t bytes = 0;
-  for (const json::Node& node : std::span(request.node(), request.node()->span))
-    bytes += node.key.size() + (is_attachment(node.text) ? bytes_for_an_attachment : node.text.size());
+  for (const json::Node& node : std::span(request.node(), request.node()->span)) {
+    // A string that has not been unescaped is not worth unescaping for an estimate.
+    const std::string_view text = node.is_lazy ? node.raw.substr(1) : node.text;
+    bytes += node.key.size() + (is_attachment(text) ? bytes_for_an_attachment : text.size());
+  }
   return bytes;
 }
 

@@ -9,14 +9,17 @@ namespace backstop::gateway {
 // What a request asks for: its body, read. Its views point into it, so it stays where it is.
 class Payload {
  public:
-  // `request` outlives the payload.
-  explicit Payload(const Request& request) : request_(request) {}
+  // `request` outlives the payload, and so does `batch`, if this is a part of one.
+  explicit Payload(const Request& request, Payload* batch = nullptr) : request_(request), batch_(batch) {}
   Payload(const Payload&) = delete;
   Payload& operator=(const Payload&) = delete;
 
   // Both may run on any thread. The second needs the request to be routed.
   std::optional<Rejection> parse(std::string body);
   std::optional<Rejection> compile_schemas();
+
+  bool is_part() const { return batch_ != nullptr; }
+  Payload& whole() { return is_part() ? *batch_ : *this; }  // as the caller sent it
 
   std::string_view text() const { return document_.text(); }
   std::size_t memory_beyond_text() const;
@@ -38,6 +41,7 @@ class Payload {
 
  private:
   const Request& request_;
+  Payload* batch_;
   json::Document document_;
   state::SchemaCache::Schemas response_;
   state::SchemaCache::Schemas tools_;

@@ -45,7 +45,7 @@ std::size_t Target::lesson_key() const {
 
 // Of what shapes the answer: the response schema, or the forced tool.
 std::size_t Target::schema_hash() {
-  const dialect::RequestView& view = payload_.view;
+  const dialect::RequestView& view = payload_.whole().view;
   const std::string_view schema = view.response.schema ? view.response.schema.raw() : view.forced_tool;
   if (!schema_hash_) schema_hash_ = schema.empty() ? 0 : std::hash<std::string_view>()(schema);
   return *schema_hash_;

@@ -20,6 +20,7 @@ policy::BudgetAnswer Target::spend_retry(Time now) {
   return policy::BudgetAnswer::granted;
 }
 
+// A part of a batch goes by the whole batch's, and adds nothing to them.
 state::Silences& Target::silences(state::TargetFacts& facts, policy::Silence silence) {
   const dialect::RequestView& view = payload_.view;
   state::SilenceModel& model =
@@ -28,7 +29,7 @@ state::Silences& Target::silences(state::TargetFacts& facts, policy::Silence sil
                          .streamed = streams({}),
                          .schema = schema_hash(),
                          .has_tools = !view.tools.empty() || view.has_other_tools,
-                         .size_class = state::RequestKind::size_class_of(payload_.text().size()),
+                         .size_class = state::RequestKind::size_class_of(payload_.whole().text().size()),
                          .effort = view.effort,
                          .slow = view.slow});
   return silence == policy::Silence::before_output ? model.before_output : model.within_output;
@@ -39,10 +40,12 @@ std::optional<Duration> Target::hedge_delay(policy::Silence silence) {
 }
 
 Duration Target::patience_before_diverting(policy::Silence silence, Time now) {
+  if (payload_.is_part()) return {};
   return silences(state_->facts.lock().value, silence).patience_before_diverting(now);
 }
 
 void Target::on_diverted(policy::Silence silence, Duration length) {
+  if (payload_.is_part()) return;
   silences(state_->facts.lock().value, silence).record_diverted(length);
 }
 
@@ -75,7 +78,7 @@ void Target::on_reply(const Plan& plan, const SilenceTimes& times, bool good, Ti
   if (!good || plan.spec.wanted != policy::Wanted::everything) return;
   if (plan.spec.raised && !starts_raised_)
     facts->needs_raised_limit.set(raised_limit_key(), {}, now + raised_limit_lasts);
-  if (!policy().auto_hedge || plan.spec.unwatched) return;
+  if (!policy().auto_hedge || plan.spec.unwatched || payload_.is_part()) return;
   if (times.before_output) silences(facts.value, policy::Silence::before_output).record(*times.before_output);
   if (times.longest_gap) silences(facts.value, policy::Silence::between_parts).record(*times.longest_gap);
 }
@@ -108,7 +111,7 @@ void Target::feed_circuit(const Failure& failure, policy::FailedAttempt& failed,
                            request_.overrides.patience().value_or(configured.total) < configured.total;
     if (shortened && failed.took < std::min(configured.attempt, configured.first_token)) return;
   }
-  const std::size_t request = payload_.hash();
+  const std::size_t request = payload_.whole().hash();
   const auto facts = state_->facts.lock();
   facts->circuits.fed_by(failure.kind, request_.chain.route).failed(request, now, policy().breaker);
   failed.circuit_open = facts->circuits.blocks(request_.chain.route, now);
