@@ -20,7 +20,7 @@
 namespace backstop::cli {
 namespace {
 
-constexpr int warm_up_requests = 18;  // these end before the slow faults of the everyday traffic
+constexpr int warm_up_requests = 24;  // enough to learn how long an answer takes
 constexpr auto longest_pause = std::chrono::milliseconds(300);
 constexpr std::string_view table_row = "  {:<27} {:<16} {:<10} {:>5} {:>8}  {}\n";
 
@@ -46,13 +46,25 @@ std::string failures_in_short(std::string_view kinds) {
   return count > 1 && all_alike ? fmt::format("{} x{}", first, count) : std::string(kinds);
 }
 
+// A call that was hedged did not fail: it was cancelled once the other had answered.
+std::string caught_as(const net::Response& response) {
+  const std::string_view kinds = header_of(response, "x-backstop-failures");
+  const bool was_hedged = kinds == "-" && header_of(response, "x-backstop-attempts") != "1";
+  return was_hedged ? "a long silence" : failures_in_short(kinds);
+}
+
 std::string what_the_caller_got(const net::Response& response) {
   if (response.status != 200) return fmt::format("HTTP {}, never a false success", response.status);
   json::Document reply;
+  json::Document merged;
   const json::Value choice = reply.parse(response.body) ? reply.root()["choices"].at(0) : json::Value();
   const std::string_view content = choice["message"]["content"].str();
   if (content == demo_ticket)
     return fmt::format("the ticket, from {}", header_of(response, "x-backstop-target"));
+  if (const auto answer = merged.parse(content); answer && (*answer)["results"]) {
+    return fmt::format("all {} results, from {}", (*answer)["results"].size(),
+                       header_of(response, "x-backstop-target"));
+  }
   if (choice["message"]["refusal"] || choice["finish_reason"].str() == "content_filter") {
     return "a refusal, marked as one";
   }
@@ -71,8 +83,7 @@ class Tour : public std::enable_shared_from_this<Tour> {
     fmt::print(
         "Backstop is running in front of a simulated provider that fails on cue. Each row is one real call "
         "of a\n"
-        "ticket classifier, on a route from gemini/flash to openai/mini, with timeouts of about a "
-        "second.\n\n");
+        "ticket classifier, on a route from gemini/flash to openai/mini, with no timeout or rate set.\n\n");
     fmt::print(table_row, "The first model...", "Caught as", "Outcome", "Calls", "Time", "The caller got");
     std::fflush(stdout);
     script("flash-stuck", demo_stuck_steps);
@@ -92,35 +103,43 @@ class Tour : public std::enable_shared_from_this<Tour> {
 
   void stage(const Scene& scene) {
     script("flash", scene.gemini);
+    script("flash-alone", scene.gemini);
     script("mini", scene.openai);
   }
 
   // A request that gets no reply ends the tour: the proxy is shutting down.
-  void classify(std::function<void(const net::Response&)> then) {
+  void classify(const Scene& scene, std::function<void(const net::Response&)> then) {
     net::fetch(loop_,
                {.origin = origin_,
                 .target = "/v1/chat/completions",
                 .headers = "content-type: application/json\r\n",
-                .body = filled(demo_request, "$ROUTE", "classify")},
+                .body = filled(scene.request, "$ROUTE", scene.route)},
                std::chrono::minutes(1), [then = std::move(then)](Result<net::Response> response) {
                  if (response) then(*response);
                });
   }
 
   void warm_up(int left) {
-    classify([this, left](const net::Response&) { left > 1 ? warm_up(left - 1) : show(0); });
+    if (left == 0) {
+      show(0);
+      return;
+    }
+    classify(demo_traffic, [this, left](const net::Response&) { warm_up(left - 1); });
   }
 
   void show(std::size_t index) {
+    if (index == demo_scenes.size()) {
+      invite();
+      return;
+    }
     stage(demo_scenes.at(index));
-    classify([this, index, began = Clock::now()](const net::Response& response) {
-      fmt::print(table_row, demo_scenes.at(index).title,
-                 failures_in_short(header_of(response, "x-backstop-failures")),
+    classify(demo_scenes.at(index), [this, index, began = Clock::now()](const net::Response& response) {
+      fmt::print(table_row, demo_scenes.at(index).title, caught_as(response),
                  header_of(response, "x-backstop-outcome"), header_of(response, "x-backstop-attempts"),
                  fmt::format("{:.0f} ms", to_milliseconds(Clock::now() - began)),
                  what_the_caller_got(response));
       std::fflush(stdout);
-      index + 1 < demo_scenes.size() ? show(index + 1) : invite();
+      show(index + 1);
     });
   }
 
@@ -138,7 +157,8 @@ class Tour : public std::enable_shared_from_this<Tour> {
 
   void trickle() {
     timer_.set(Clock::now() + std::chrono::duration_cast<Duration>(longest_pause * random_fraction()),
-               weak_from_this(), [this] { classify([this](const net::Response&) { trickle(); }); });
+               weak_from_this(),
+               [this] { classify(demo_traffic, [this](const net::Response&) { trickle(); }); });
   }
 
   net::Loop& loop_;
