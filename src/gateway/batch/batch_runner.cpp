@@ -85,7 +85,10 @@ void BatchRunner::advance() {
 }
 
 bool BatchRunner::can_halve(const PartOrder& part) {
-  if (part.items.count < 2 || Clock::now() >= last_halving_) return false;
+  const Time now = Clock::now();
+  // In an outage the items are not to blame, and halving would only multiply the calls.
+  if (part.items.count < 2 || now >= last_halving_ || !is_up(shared_.request, part.first_target, now))
+    return false;
   if (calls_.affords_halves(part.calls)) return true;
   shared_.recorder.record().note = "the batch was not split further: too few of its `calls` are left";
   return false;
