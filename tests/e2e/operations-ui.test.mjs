@@ -192,6 +192,31 @@ describe("/ui", { skip: !executablePath && "no chromium" }, () => {
     assert.deepEqual([...keyboard.trouble, ...finger.trouble], []);
   });
 
+  test("draws a split batch as a tree, what is left of a budget, and a learned pace", async (t) => {
+    const mock = await startModels({}, { t });
+    const proxy = await startBackstop({ providers: { p: mock.provider } }, { t });
+    await ask(proxy, "p/m");
+    const stats = await statsOf(proxy);
+    const halves = [
+      { first_item: 0, items: 1, attempts: [2] },
+      { first_item: 1, items: 1, attempts: [3], at_fault: true },
+    ];
+    stats.recent[0] = {
+      ...stats.recent[0],
+      id: "batch",
+      parts: [{ first_item: 0, items: 2, attempts: [1], parts: halves }],
+    };
+    stats.allowances = [{ name: "budget_usd", limit: 500, remaining: 21.5, resets_in_seconds: 7200 }];
+    Object.assign(stats.targets["p/m"], { requests_per_minute: 2400, queued: 12 });
+    const { page, trouble, shows } = await open(t, proxy.url);
+    await page.route("**/stats", (route) => route.fulfill({ json: stats }));
+    await page.click("[data-id=batch] summary");
+    await shows(".parts .parts li", "item 1at fault");
+    await shows("#allowances tr", /all traffic.*\$21\.50 of \$500\.002 h/);
+    await shows("#learned tr", /p\/m.*2,400 requests12/);
+    assert.deepEqual(trouble, []);
+  });
+
   test("keeps what callers wrote as text, and inside the page's width", async (t) => {
     const mock = await startModels({ empty: answer("{}") }, { t });
     const proxy = await startBackstop({ providers: { p: mock.provider } }, { t });
