@@ -182,7 +182,7 @@ describe("cost", () => {
 });
 
 describe("a call that is cut off", () => {
-  const prompt = "word ".repeat(800); // about 1,000 tokens
+  const prompt = `${"word ".repeat(19)}end\n`.repeat(40); // about 1,000 tokens, with escapes as a real one has
   const text = "Forty bytes of text come to ten tokens. ";
   const named = (events) => events.map((event) => sse(event, event.type)).join("");
   const gemini = (usageMetadata) =>

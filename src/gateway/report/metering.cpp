@@ -19,7 +19,8 @@ bool is_attachment(std::string_view text) {
   if (text.size() < shortest) return false;
   const std::string_view start = text.substr(0, 256);
   const auto is_base64 = [](unsigned char c) {
-    return std::isalnum(c) != 0 || c == '+' || c == '/' || c == '-' || c == '_';
+    return std::isalnum(c) != 0 || c == '+' || c == '/' || c == '-' || c == '_' ||
+           c == '\\';  // some encoders escape a slash
   };
   return (start.starts_with("data:") && contains(start, ";base64,")) || std::ranges::all_of(start, is_base64);
 }
