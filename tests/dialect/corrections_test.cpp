@@ -152,7 +152,7 @@ TEST(Corrections, SetTheQuirkThatEachRefusalCallsFor) {
       {"malformed request: failed to parse JSON for /v1/responses: unknown tool type",
        &Quirks::only_function_tools},
   };
-  const std::string members = with_schema + R"(,"tools":[{"function":{"name":"f"}}])";
+  const std::string members = with_schema + R"(,"max_tokens":9,"tools":[{"function":{"name":"f"}}])";
   for (const auto& [message, flag] : cases) {
     Changes sent{.stream = true};
     const auto correction = correction_after(message, Path::translated, sent, members);

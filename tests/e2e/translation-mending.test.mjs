@@ -158,3 +158,32 @@ test("a caller of Claude on Vertex can be served by Anthropic", async (t) => {
   const streamed = await proxy.post(`${path}:streamRawPredict`, { ...request, stream: true });
   assert.match(await streamed.text(), /Hello\.[^]*message_stop/);
 });
+
+test("Mistral and Claude on Vertex get requests in their own form at once", async (t) => {
+  const answer = ({ url }, response) =>
+    sendJson(
+      response,
+      url.includes("claude") ? claudeReply({ type: "text", text: "Hello." }) : chatCompletion("Hello."),
+    );
+  const mock = await startMock(answer, { t });
+  const providers = {
+    mistral: { type: "mistral", base_url: `${mock.url}/v1`, api_key: "k" },
+    vertex: { type: "vertex", base_url: `${mock.url}/v1/projects/p/locations/global`, api_key: "k" },
+  };
+  const proxy = await startBackstop({ providers }, { t });
+  const id = "call_0123456789abcdef";
+  const call = { id, type: "function", function: { name: "f", arguments: "{}" } };
+  const messages = [
+    hi,
+    { role: "assistant", tool_calls: [call] },
+    { role: "tool", tool_call_id: id, content: "7" },
+  ];
+  for (const model of ["mistral/mistral-large-latest", "vertex/claude-haiku-4-5@20251001"]) {
+    await jsonOf(proxy.post("/v1/chat/completions", { model, messages, max_completion_tokens: 99 }));
+  }
+  const [mistral, claude] = mock.requests;
+  assert.match(mistral.body.messages[2].tool_call_id, /^[a-zA-Z0-9]{9}$/);
+  assert.deepEqual([mistral.body.max_tokens, mistral.body.max_completion_tokens], [99, undefined]);
+  assert.match(claude.url, /publishers\/anthropic\/models\/claude-haiku-4-5@20251001:rawPredict$/);
+  assert.deepEqual([claude.body.anthropic_version, claude.body.model], ["vertex-2023-10-16", undefined]);
+});

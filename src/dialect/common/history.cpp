@@ -1,5 +1,6 @@
 #include "dialect/common/history.hpp"
 
+#include <list>
 #include <memory_resource>
 #include <unordered_map>
 #include <unordered_set>
@@ -52,8 +53,7 @@ class CallPairing {
     std::string_view callers_id;
     Block* result = nullptr;
   };
-  // The calls of one id or name, with the earliest at the back.
-  using CallsByWord = std::unordered_map<std::string_view, std::vector<Call*>>;
+  using CallsByWord = std::unordered_map<std::string_view, std::list<Call*>>;
 
   // As nearly every turn is.
   bool is_in_order(const Turn& turn) const {
@@ -68,18 +68,18 @@ class CallPairing {
     return true;
   }
 
-  static bool answer(std::vector<Call*>& calls, Block& result) {
-    while (!calls.empty() && calls.back()->result != nullptr) calls.pop_back();
-    if (!calls.empty()) calls.back()->result = &result;
+  static bool answer(std::list<Call*>& calls, Block& result) {
+    while (!calls.empty() && calls.front()->result != nullptr) calls.pop_front();
+    if (!calls.empty()) calls.front()->result = &result;
     return !calls.empty();
   }
 
   void put_in_order(Turn& turn) {
     CallsByWord by_id;
     CallsByWord by_name;
-    for (auto call = calls_.rbegin(); call != calls_.rend(); ++call) {
-      if (!call->callers_id.empty()) by_id[call->callers_id].push_back(&*call);
-      by_name[call->block->name].push_back(&*call);
+    for (Call& call : calls_) {
+      if (!call.callers_id.empty()) by_id[call.callers_id].push_back(&call);
+      by_name[call.block->name].push_back(&call);
     }
     // Ids first, so that a stray result cannot take a call by its name from the one that has its id.
     std::vector<bool> answers(turn.blocks.size());
@@ -97,6 +97,7 @@ class CallPairing {
       }
     }
     std::vector<Block> ordered;
+    ordered.reserve(calls_.size() + rest.size());
     for (const Call& call : calls_)
       ordered.push_back(call.result != nullptr ? std::move(*call.result) : missing_result());
     std::ranges::move(rest, std::back_inserter(ordered));

@@ -161,7 +161,8 @@ std::optional<Correction> without_stream(const Refusal& refusal) {
   // Bedrock answers 403 where the role may only call without a stream.
   const bool may_not_stream =
       failure.kind == FailureKind::auth && complaint.says("invokemodelwithresponsestream");
-  if (!refuses_stream && !may_not_stream && !(failure.status == 501 && names_stream)) return std::nullopt;
+  const bool has_no_stream = failure.status == 501 && names_stream;
+  if (!refuses_stream && !may_not_stream && !has_no_stream) return std::nullopt;
   if (complaint.says(format_names) && request.structured()) {
     quirks.cannot_stream_structured = true;
   } else {
