@@ -44,6 +44,20 @@ observe::TargetHealth health_of(std::string name, state::TargetState& target, Ti
   return health;
 }
 
+void append_allowances(std::vector<observe::Allowance>& all, const std::string& client,
+                       const limits::Balance& balance) {
+  for (const limits::Meter meter : limits::meters) {
+    if (!balance.limits[meter]) continue;
+    const double unit = meter == limits::budget_usd ? cost::Money::per_dollar : 1;
+    all.push_back({.client = client,
+                   .name = limits::meter_names[meter],
+                   .limit = static_cast<double>(*balance.limits[meter]) / unit,
+                   .remaining = static_cast<double>(balance.remaining[meter]) / unit});
+    if (limits::is_budget(meter))
+      all.back().resets_in = balance.budget_resets - std::chrono::system_clock::now();
+  }
+}
+
 }  // namespace
 
 Result<std::shared_ptr<const Setup>> Setup::make(config::Settings settings,
@@ -81,12 +95,46 @@ Result<std::shared_ptr<const Setup>> Setup::make(config::Settings settings,
   if (!prices) return prices.error();
   setup->prices = std::move(*prices);
   setup->counts_tokens = counts_tokens_under(setup->settings);
-  // Last, since the state is shared with the setup in force, which must not change if this one fails.
   for (std::size_t i = 0; i < setup->upstreams.size(); ++i) {
     setup->upstreams[i].state->pacer.with_throttle(
         [&](state::StatedLimits& limits) { limits.set(setup->settings.providers[i].limits); });
   }
+  if (previous != nullptr) setup->limiter = previous->limiter;
+  if (!setup->limiter && limits::Limiter::is_needed(setup->settings))
+    setup->limiter = std::make_shared<limits::Limiter>();
   return std::shared_ptr<const Setup>(std::move(setup));
+}
+
+std::optional<Error> Setup::activate(observe::Observer& observer,
+                                     const config::Environment& environment) const {
+  const auto tell_of_store = [&observer](const std::optional<Error>& failure) {
+    if (failure) {
+      observer.event(observe::Observer::Level::error, "store_failed", failure->message);
+    } else {
+      observer.event(observe::Observer::Level::info, "store_recovered", "the store is up to date again");
+    }
+  };
+  auto store = limiter ? limiter->open_store(settings.store, tell_of_store) : nullptr;
+  if (!store) return store.error();
+  if (auto error = observer.configure(settings, environment)) return error;
+
+  std::vector<std::shared_ptr<state::ProviderState>> states;
+  for (std::size_t i = 0; i < upstreams.size(); ++i) {
+    states.push_back(upstreams[i].state);
+    states.back()->pacer.with_throttle(
+        [&](state::StatedLimits& stated) { stated.set(settings.providers[i].limits); });
+  }
+  if (limiter) limiter->configure(settings, std::move(*store), states);
+  return std::nullopt;
+}
+
+std::vector<observe::Allowance> Setup::allowances() const {
+  std::vector<observe::Allowance> all;
+  if (!limiter) return all;
+  append_allowances(all, "", limiter->balances("").all_traffic);
+  for (const config::Client& client : settings.clients)
+    append_allowances(all, client.name, limiter->balances(client.name).own);
+  return all;
 }
 
 std::vector<observe::TargetHealth> Setup::health() const {

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "gateway/request/payload.hpp"
+
+namespace backstop::gateway {
+
+// A request's hold on its limits and budgets, from before its first attempt until it is settled.
+class Allowance {
+ public:
+  // Whether any limit or budget applies to the request.
+  static bool is_needed(const Request& request);
+
+  // `request` is routed, and outlives this.
+  Allowance(net::Loop& loop, const Request& request) : request_(request), timer_(loop) {}
+  Allowance(const Allowance&) = delete;
+  Allowance& operator=(const Allowance&) = delete;
+  ~Allowance();
+
+  // `answer` may be called before this returns. `owner` owns the allowance.
+  using Answer = std::function<void(const std::optional<Rejection>& refused)>;
+  void ask(const Payload& payload, std::weak_ptr<void> owner, Answer answer);
+  std::string headers() const;  // what was left at the time of the answer
+
+  // Charges all the record's attempts, or stops waiting.
+  void settle(const observe::RequestRecord& record);
+
+ private:
+  std::optional<Rejection> measure(const Payload& payload);
+  void try_admission();
+
+  const Request& request_;
+  limits::Admission admission_;
+  limits::Limiter::Balances balances_;
+  bool is_open_ = false;  // held or waiting
+  net::Timer timer_;
+  std::weak_ptr<void> owner_;
+  Answer answer_;
+};
+
+}  // namespace backstop::gateway
