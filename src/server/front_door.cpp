@@ -51,7 +51,8 @@ net::ServerLimits FrontDoor::limits() const {
 }
 
 bool FrontDoor::is_probe(const net::Request& head) const {
-  return head.path() == "/healthz" || head.path() == "/readyz";
+  const std::string_view path = head.path();
+  return path == "/healthz" || path == "/readyz" || path == "/metrics";
 }
 
 std::optional<net::Response> FrontDoor::screen(const net::Request& head) {

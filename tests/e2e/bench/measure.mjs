@@ -44,8 +44,7 @@ export async function load(server, work, seconds) {
   await once(wrk, "close");
   rmSync(bodies);
   const { requests, us, errors, p99 } = JSON.parse(output.trim().split("\n").at(-1));
-  if (errors > 0 || requests === 0)
-    throw new Error(`${errors} of ${requests} requests to ${work.path} failed`);
+  if (errors > 0) throw new Error(`${errors} of ${requests} requests to ${work.path} failed`);
   return { requests, perSecond: (requests / us) * 1e6, p99Ms: p99 / 1000 };
 }
 
@@ -68,6 +67,7 @@ export async function expectSuccess(backstop, work) {
 export async function cpuPerRequest(server, work, seconds) {
   const before = server.cpuMicroseconds();
   const { requests } = await load(server, work, seconds);
+  if (requests === 0) throw new Error(`no request to ${work.path} was answered in ${seconds} s`);
   return (server.cpuMicroseconds() - before) / requests;
 }
 

@@ -4,6 +4,7 @@ import { readFileSync } from "node:fs";
 import { sleep } from "../support/wait.mjs";
 import { chat, prose } from "./inputs.mjs";
 import { load, median, post, table } from "./measure.mjs";
+import { options } from "./options.mjs";
 import { startBackstop, startProvider } from "./processes.mjs";
 import { configBefore, path, streamOf, withServers } from "./workloads.mjs";
 
@@ -22,8 +23,10 @@ export async function footprint() {
 
   // A stream takes two descriptors.
   const descriptors = Number(readFileSync("/proc/self/limits", "utf8").match(/open files\s+(\d+)/)[1]);
-  const connections = Math.min(10_000, Math.floor(descriptors / 2) - 32);
+  const connections = Math.min(10_000, Math.floor(descriptors / 2) - 40);
   for (const secure of [false, true]) {
+    const scheme = secure ? "HTTPS" : "HTTP";
+    if (!scheme.includes(options.only)) continue;
     const provider = await startProvider({ text: prose(2000), paceMs: 1000, secure });
     const backstop = await startBackstop(provider.config);
     // They open over most of a minute, since the provider is slow to shake hands.
@@ -38,7 +41,7 @@ export async function footprint() {
     const metrics = await (await fetch(`${backstop.url}/metrics`)).text();
     const open = metrics.match(/^backstop_requests_in_flight (\d+)/m)[1];
     row(
-      `Resident with ${open} open streams, ${secure ? "HTTPS" : "HTTP"} upstream`,
+      `Resident with ${open} open streams, ${scheme} upstream`,
       `${resident.toFixed(0)} MB`,
       "400 MB for 10,000",
     );
