@@ -1,5 +1,7 @@
 #include "backstop/dialect/restoration.hpp"
 
+#include <algorithm>
+
 #include "backstop/dialect/dialect.hpp"
 #include "dialect/common/names.hpp"
 #include "dialect/common/settings.hpp"

@@ -1,6 +1,8 @@
 // The last steps of writing a request, which are the same in every dialect. Each is taken only where the
 // policy or a refusal calls for it, since it reads the body again.
+#include <algorithm>
 #include <unordered_set>
+#include <utility>
 
 #include "backstop/core/json_writer.hpp"
 #include "backstop/dialect/dialect.hpp"

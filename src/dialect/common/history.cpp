@@ -1,5 +1,8 @@
 #include "dialect/common/history.hpp"
 
+#include <algorithm>
+#include <utility>
+
 #include <list>
 #include <memory_resource>
 #include <unordered_map>

@@ -1,5 +1,7 @@
 #include "dialect/common/limits.hpp"
 
+#include <algorithm>
+
 #include "dialect/common/prompt.hpp"
 
 namespace backstop::dialect {

@@ -1,5 +1,7 @@
 #include "dialect/common/names.hpp"
 
+#include <algorithm>
+
 #include <unordered_set>
 
 #include "backstop/core/json_writer.hpp"

@@ -1,5 +1,7 @@
 #include "dialect/common/request_writer.hpp"
 
+#include <algorithm>
+
 #include "dialect/common/names.hpp"
 #include "dialect/common/words.hpp"
 #include "dialect/common/writing.hpp"

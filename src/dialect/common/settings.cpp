@@ -1,5 +1,7 @@
 #include "dialect/common/settings.hpp"
 
+#include <algorithm>
+
 #include "backstop/core/json_writer.hpp"
 #include "backstop/dialect/dialect.hpp"
 #include "dialect/common/editing.hpp"

@@ -1,5 +1,7 @@
 #include "dialect/corrections/complaint.hpp"
 
+#include <algorithm>
+
 #include "dialect/common/words.hpp"
 
 namespace backstop::dialect {
