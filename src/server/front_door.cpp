@@ -147,8 +147,9 @@ std::optional<net::Response> FrontDoor::figures_reply(const net::Request& reques
                 R"({"error":{"code":"not_found","message":"No recent request has this id."}})");
   }
   const std::vector<observe::TargetHealth> targets = context_.setup->health();
+  const std::vector<observe::Allowance> allowances = context_.setup->allowances();
   // This request is in flight too, and is no work for a provider.
-  const observe::Observer::Gauges gauges{status_.listener->requests_in_flight() - 1, targets};
+  const observe::Observer::Gauges gauges{status_.listener->requests_in_flight() - 1, targets, allowances};
   if (path == "/stats") return page(200, "application/json", context_.observer->stats(gauges, viewer));
   return page(200, "text/plain; version=0.0.4; charset=utf-8", context_.observer->metrics(gauges, viewer));
 }

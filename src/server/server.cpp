@@ -81,7 +81,7 @@ class Server : public std::enable_shared_from_this<Server> {
     }
     auto setup = gateway::Setup::make(std::move(*settings), options_.environment, setup_.get());
     if (!setup) return setup.error();
-    if (auto error = observer_.configure((*setup)->settings, options_.environment)) return error;
+    if (auto error = (*setup)->activate(observer_, options_.environment)) return error;
     setup_ = std::move(*setup);
     in_force_ = std::move(source);
     return std::nullopt;
