@@ -98,22 +98,24 @@ class ClientConnection final : public Connection {
     state_ = State::busy;
     never_expire();
     await_head();
-    head_ = request.method;
-    head_.append(" ")
+    std::string head;
+    head.reserve(request.target.size() + request.headers.size() + 256);
+    head += request.method;
+    head.append(" ")
         .append(request.target)
         .append(" HTTP/1.1\r\nHost: ")
         .append(pool_->authority())
         .append("\r\n");
-    head_ += request.headers;
+    head += request.headers;
     const auto& large_body = call_->large_body_;
     const std::size_t length =
         large_body ? large_body->size() : request.body.size() + request.loan.bytes.size();
     if (length > 0 || request.method != "GET") {
-      head_.append("Content-Length: ").append(fmt::format_int(length).c_str()).append("\r\n");
+      head.append("Content-Length: ").append(fmt::format_int(length).c_str()).append("\r\n");
     }
-    head_ += "\r\n";
+    head += "\r\n";
     const std::string_view body = request.body;
-    send({head_, body.substr(0, request.loan.place), request.loan.bytes, body.substr(request.loan.place)});
+    send({head, body.substr(0, request.loan.place), request.loan.bytes, body.substr(request.loan.place)});
     if (large_body) send_shared(large_body);
   }
 
@@ -223,7 +225,6 @@ class ClientConnection final : public Connection {
   Call* call_ = nullptr;
   State state_ = State::connecting;
   Time resend_until_;
-  std::string head_;
   HttpReader reader_;
   Request reply_;
 };

@@ -155,8 +155,8 @@ void Connection::send_queued() {
   queued_.erase(0, socket_.write_some(asio::buffer(queued_), ignored));
   if (unsent() > 0) {
     write();
-  } else if (queued_.capacity() > most_bytes_batched) {
-    queued_.shrink_to_fit();
+  } else {
+    std::string().swap(queued_);  // most connections are quiet most of the time
   }
 }
 

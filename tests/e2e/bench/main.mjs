@@ -1,11 +1,12 @@
 // Run through scripts/bench. Prints Markdown tables.
 import { cpus } from "node:os";
 import * as cpu from "./cpu.mjs";
+import * as limits from "./limits.mjs";
 import { options } from "./options.mjs";
 import * as resources from "./resources.mjs";
 import * as wide from "./wide.mjs";
 
-const parts = { ...cpu, ...resources, ...wide };
+const parts = { ...cpu, ...limits, ...resources, ...wide };
 if (!options.parts.every((name) => name in parts)) {
   console.error(`Choose from: ${Object.keys(parts).join(", ")}`);
   process.exit(2);
