@@ -63,7 +63,20 @@ void Session::route() {
     reject(*rejection_);
     return;
   }
-  work_->run(0, [this] { rejection_ = payload_.compile_schemas(); }, [this] { run_attempts(); });
+  work_->run(0, [this] { rejection_ = payload_.compile_schemas(); }, [this] { hold_allowance(); });
+}
+
+// The request's estimate is held against its limits and budgets, for which it may have to wait.
+void Session::hold_allowance() {
+  if (rejection_ || !Allowance::is_needed(request_)) {
+    run_attempts();
+    return;
+  }
+  allowance_.emplace(loop_, request_).ask(payload_, weak_from_this(), [this](const auto& refused) {
+    rejection_ = refused;
+    connection_.add_headers(allowance_->headers());
+    run_attempts();
+  });
 }
 
 void Session::list_models() {
@@ -243,6 +256,7 @@ void Session::stop_working() {
 // Settle: once, however the request has ended.
 void Session::settle(int status) {
   if (std::exchange(settled_, true)) return;
+  if (allowance_) allowance_->settle(recorder_.record());
   recorder_.publish(status);
 }
 

@@ -2,6 +2,7 @@
 
 #include "gateway/batch/batch_runner.hpp"
 #include "gateway/caller_connection.hpp"
+#include "gateway/request/allowance.hpp"
 #include "gateway/request/repeats.hpp"
 
 namespace backstop::gateway {
@@ -20,6 +21,7 @@ class Session final : public net::Responder,
  private:
   void route();
   void list_models();
+  void hold_allowance();
   void run_attempts();
 
   // Deliver.
@@ -53,6 +55,7 @@ class Session final : public net::Responder,
   Repeats repeats_;
   std::optional<Work> work_;
   std::optional<Rejection> rejection_;  // what that work found
+  std::optional<Allowance> allowance_;
   std::optional<AttemptRunner> runner_;
   std::unique_ptr<BatchRunner> batch_;  // once there is cause to split
   bool settled_ = false;
