@@ -3,7 +3,7 @@
 #include "backstop/core/json_splice.hpp"
 #include "backstop/core/json_writer.hpp"
 #include "backstop/core/text.hpp"
-#include "simulator/wire.hpp"
+#include "simulator/api.hpp"
 
 namespace backstop::simulator {
 namespace {
@@ -136,7 +136,7 @@ std::vector<std::string_view> pieces_of(std::string_view text, std::size_t chara
   return pieces;
 }
 
-Answer compose(const Ask& ask, const Step& step) {
+Answer compose(const Ask& ask, const ScriptedCall& step) {
   Answer answer{.text = step.text.value_or(""), .reasoning = step.reasoning, .calls = step.calls};
   if (!step.text && step.calls.empty()) {
     if (ask.forced_tool.empty()) {

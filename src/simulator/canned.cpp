@@ -50,15 +50,15 @@ bool asks_for_stream(const net::Request& request) {
 
 }  // namespace
 
-Canned::Canned(const Wire& wire) : wire_(wire) {
+Canned::Canned(const Api& api) : api_(api) {
   const Ask ask{.model = "canned", .stream_usage = true};
   const auto stream_of = [&](const Answer& answer, std::size_t chunk) {
-    Events events = wire.events(ask, answer, chunk);
+    Events events = api.events(ask, answer, chunk);
     return Stream{std::make_shared<std::vector<std::string>>(std::move(events.content)), events.ending};
   };
   const Answer ticket = compose(ask, {.text = std::string(canned_ticket)});
-  plain_ = wire.whole(ask, compose(ask, {.text = made_up_prose(720)}));
-  ticket_ = wire.whole(ask, ticket);
+  plain_ = api.whole(ask, compose(ask, {.text = made_up_prose(720)}));
+  ticket_ = api.whole(ask, ticket);
   ticket_stream_ = stream_of(ticket, 32);
   prose_stream_ = stream_of(compose(ask, {.text = made_up_prose(prose_events * prose_event_characters)}),
                             prose_event_characters);
@@ -92,7 +92,7 @@ bool Canned::serve(net::Exchange& exchange) const {
     prose_stream_.play(exchange, static_cast<std::size_t>(*count), std::chrono::milliseconds(*pace));
   } else {
     const auto reply =
-        wire_.rejection({"The canned replies are plain, ticket and stream-EVENTS-MILLISECONDS."});
+        api_.rejection({"The canned replies are plain, ticket and stream-EVENTS-MILLISECONDS."});
     exchange.respond(reply.status, reply.headers, reply.body);
   }
   return true;

@@ -5,14 +5,14 @@
 #include <vector>
 
 #include "backstop/net/server.hpp"
-#include "simulator/wire.hpp"
+#include "simulator/api.hpp"
 
 namespace backstop::simulator {
 
 // One dialect's replies for benchmarks. They are written once, and the request's body is not parsed.
 class Canned {
  public:
-  explicit Canned(const Wire& wire);
+  explicit Canned(const Api& api);
 
   // False if the request does not ask for one.
   bool serve(net::Exchange& exchange) const;
@@ -24,7 +24,7 @@ class Canned {
     void play(net::Exchange& exchange, std::size_t count, Duration pace) const;
   };
 
-  const Wire& wire_;
+  const Api& api_;
   std::string plain_;
   std::string ticket_;
   Stream ticket_stream_;

@@ -4,7 +4,7 @@
 
 #include "backstop/core/json_writer.hpp"
 #include "backstop/core/text.hpp"
-#include "simulator/wire.hpp"
+#include "simulator/api.hpp"
 
 namespace backstop::simulator {
 namespace {
@@ -84,7 +84,7 @@ json::Value either_field(json::Value object, std::string_view first, std::string
   return value ? value : gemini_field(object, second);
 }
 
-class GeminiWire final : public Wire {
+class GeminiApi final : public Api {
  public:
   Ask read(const net::Request& request, json::Value body) const override {
     const std::string_view last_segment = request.path().substr(request.path().rfind('/') + 1);
@@ -134,7 +134,7 @@ class GeminiWire final : public Wire {
     return google_error(400, "INVALID_ARGUMENT", objection.message);
   }
 
-  net::Response error(const Step& step) const override {
+  net::Response error(const ScriptedCall& step) const override {
     switch (step.fault) {
       case Fault::rate_limited:
         return google_quota_error("PerMinute", step.retry_after);
@@ -179,9 +179,9 @@ json::Value gemini_field(json::Value object, std::string_view camel_name) {
   return {};
 }
 
-const Wire& gemini_wire() {
-  static const GeminiWire wire;
-  return wire;
+const Api& gemini_api() {
+  static const GeminiApi api;
+  return api;
 }
 
 }  // namespace backstop::simulator

@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include "backstop/core/json_writer.hpp"
-#include "simulator/wire.hpp"
+#include "simulator/api.hpp"
 
 namespace backstop::simulator {
 namespace {
@@ -52,7 +52,7 @@ std::string chat_call(std::size_t index, std::string_view name, std::string_view
                      json::quote(name), json::quote(arguments));
 }
 
-class OpenAiWire final : public Wire {
+class OpenAiApi final : public Api {
  public:
   Ask read(const net::Request& /*request*/, json::Value body) const override {
     Ask ask{.model = std::string(body["model"].str()), .prompt = std::string(body["messages"].raw())};
@@ -119,7 +119,7 @@ class OpenAiWire final : public Wire {
     return chat_error(400, "invalid_request_error", objection);
   }
 
-  net::Response error(const Step& step) const override {
+  net::Response error(const ScriptedCall& step) const override {
     switch (step.fault) {
       case Fault::rate_limited: {
         net::Response reply = chat_error(429, "requests", {"Rate limit reached.", "", "rate_limit_exceeded"});
@@ -157,9 +157,9 @@ class OpenAiWire final : public Wire {
 
 }  // namespace
 
-const Wire& openai_wire() {
-  static const OpenAiWire wire;
-  return wire;
+const Api& openai_api() {
+  static const OpenAiApi api;
+  return api;
 }
 
 }  // namespace backstop::simulator

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "backstop/core/text.hpp"
-#include "simulator/wire.hpp"
+#include "simulator/api.hpp"
 
 namespace backstop::simulator {
 namespace {

@@ -58,7 +58,7 @@ bool read_into(std::vector<ToolCall>& calls, json::Value value) {
   return value.is_array();
 }
 
-bool read_member(Step& step, json::Value member) {
+bool read_member(ScriptedCall& step, json::Value member) {
   const std::string_view key = member.key();
   if (key == "fault") return read_into(step.fault, member);
   if (key == "text") return read_into(step.text.emplace(), member);
@@ -75,8 +75,8 @@ bool read_member(Step& step, json::Value member) {
   return key == "unless" && read_into(step.unless, member);
 }
 
-Result<Step> read_step(json::Value value) {
-  Step step;
+Result<ScriptedCall> read_step(json::Value value) {
+  ScriptedCall step;
   if (!value.is_object() && !read_into(step.fault, value)) {
     return Error{
         fmt::format("{} is no fault. The faults are {}.", value.raw(), fmt::join(fault_names, ", "))};
@@ -110,10 +110,10 @@ Result<Script> Script::parse(std::string_view text) {
   return script;
 }
 
-Step Script::next(const std::string& prompt) {
+ScriptedCall Script::next(const std::string& prompt) {
   if (stuck_ && stuck_->first == prompt) return stuck_->second;
   if (steps_.empty() || (played_ >= steps_.size() && !cycle_)) return {};
-  Step step = steps_[played_++ % steps_.size()];
+  ScriptedCall step = steps_[played_++ % steps_.size()];
   if (!step.unless.empty() && contains(prompt, step.unless)) step.fault = Fault::none;
   if (step.sticky) stuck_.emplace(prompt, step);
   return step;

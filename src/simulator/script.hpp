@@ -50,7 +50,7 @@ struct ToolCall {
 };
 
 // What happens to one call.
-struct Step {
+struct ScriptedCall {
   Fault fault = Fault::none;
   std::optional<std::string> text;
   std::string reasoning;
@@ -72,14 +72,14 @@ class Script {
   static Result<Script> parse(std::string_view text);
 
   const std::string& model() const { return model_; }
-  Step next(const std::string& prompt);
+  ScriptedCall next(const std::string& prompt);
 
  private:
   std::string model_;
-  std::vector<Step> steps_;
+  std::vector<ScriptedCall> steps_;
   bool cycle_ = false;
   std::size_t played_ = 0;
-  std::optional<std::pair<std::string, Step>> stuck_;
+  std::optional<std::pair<std::string, ScriptedCall>> stuck_;
 };
 
 }  // namespace backstop::simulator

@@ -20,7 +20,7 @@ Plan::End end_of(Fault fault) {
   return fault == Fault::unreachable || fault == Fault::cut ? Plan::End::drop : Plan::End::finish;
 }
 
-Plan plan_for(const Wire& wire, const Ask& ask, const Step& step) {
+Plan plan_for(const Api& api, const Ask& ask, const ScriptedCall& step) {
   const Fault fault = step.fault;
   Plan plan{.end = end_of(fault), .delay = step.delay};
   if (fault == Fault::hang || fault == Fault::unreachable) {
@@ -28,7 +28,7 @@ Plan plan_for(const Wire& wire, const Ask& ask, const Step& step) {
     return plan;
   }
   if (is_http_error(fault)) {
-    plan.reply = wire.error(step);
+    plan.reply = api.error(step);
     return plan;
   }
   if (fault == Fault::junk) {
@@ -42,15 +42,15 @@ Plan plan_for(const Wire& wire, const Ask& ask, const Step& step) {
   plan.reply.headers = ask.stream ? stream_type : json_type;
   Events events;
   if (ask.stream) {
-    events = wire.events(ask, answer, step.chunk);
+    events = api.events(ask, answer, step.chunk);
     const std::size_t count = events.content.size();
     if (breaks) events.content.resize(std::min(step.after.value_or(count / 2 + 1), count));
-    plan.reply.body = fault == Fault::stream_error ? wire.stream_error() : breaks ? "" : events.ending;
+    plan.reply.body = fault == Fault::stream_error ? api.stream_error() : breaks ? "" : events.ending;
   } else if (breaks && fault != Fault::stream_error) {
-    const std::string body = wire.whole(ask, answer);
+    const std::string body = api.whole(ask, answer);
     events.content = {body.substr(0, body.size() / 2)};
   } else {
-    plan.reply.body = breaks ? wire.error({}).body : wire.whole(ask, answer);
+    plan.reply.body = breaks ? api.error({}).body : api.whole(ask, answer);
     return plan;
   }
   plan.start = Plan::Start::stream;
@@ -96,29 +96,28 @@ void respond_error(net::Exchange& exchange, int status, std::string_view message
 }  // namespace
 
 struct Simulator::State {
-  void generate(net::Exchange& exchange, const Wire& wire) {
+  void generate(net::Exchange& exchange, const Api& api) {
     const net::Request& request = exchange.request();
     const auto progress = std::make_shared<Progress>();
     const auto body = document.parse(request.body);
     if (!body) {
-      play(exchange, {.reply = wire.rejection({"Invalid JSON payload: " + body.error().message})}, progress);
+      play(exchange, {.reply = api.rejection({"Invalid JSON payload: " + body.error().message})}, progress);
       return;
     }
-    const Ask ask = wire.read(request, *body);
-    const auto objection = wire.object_to(ask, *body);
-    Step step;
+    const Ask ask = api.read(request, *body);
+    const auto objection = api.object_to(ask, *body);
+    ScriptedCall step;
     if (const auto found = models.find(ask.model); found != models.end()) {
       ScriptedModel& model = found->second;
       if (!objection) step = model.script.next(ask.prompt);
       if (model.calls.size() == calls_kept_per_model) model.calls.pop_front();
       model.calls.push_back({request, objection ? "refused" : name_of(step.fault), Clock::now(), progress});
     }
-    play(exchange, objection ? Plan{.reply = wire.rejection(*objection)} : plan_for(wire, ask, step),
-         progress);
+    play(exchange, objection ? Plan{.reply = api.rejection(*objection)} : plan_for(api, ask, step), progress);
   }
 
-  Canned canned_openai{openai_wire()};
-  Canned canned_gemini{gemini_wire()};
+  Canned canned_openai{openai_api()};
+  Canned canned_gemini{gemini_api()};
   std::map<std::string, ScriptedModel> models;
   json::Document document;
 };
@@ -137,10 +136,10 @@ void Simulator::serve(net::Exchange& exchange) {
   const net::Request& request = exchange.request();
   const std::string path = percent_decode(request.path());  // some clients encode Gemini's colon
   if (path.ends_with("/chat/completions")) {
-    if (!state_->canned_openai.serve(exchange)) state_->generate(exchange, openai_wire());
+    if (!state_->canned_openai.serve(exchange)) state_->generate(exchange, openai_api());
   } else if (path.ends_with(":generateContent") ||
              (path.ends_with(":streamGenerateContent") && request.query("alt") == "sse")) {
-    if (!state_->canned_gemini.serve(exchange)) state_->generate(exchange, gemini_wire());
+    if (!state_->canned_gemini.serve(exchange)) state_->generate(exchange, gemini_api());
   } else if (path == "/simulator/script") {
     if (const auto error = script(request.body)) {
       respond_error(exchange, 400, error->message);

@@ -55,21 +55,21 @@ struct Objection {
 };
 
 // One dialect.
-class Wire {
+class Api {
  public:
-  virtual ~Wire() = default;
+  virtual ~Api() = default;
   virtual Ask read(const net::Request& request, json::Value body) const = 0;
   virtual std::optional<Objection> object_to(const Ask& ask, json::Value body) const = 0;
 
   virtual std::string whole(const Ask& ask, const Answer& answer) const = 0;
   virtual Events events(const Ask& ask, const Answer& answer, std::size_t chunk) const = 0;
   virtual net::Response rejection(const Objection& objection) const = 0;
-  virtual net::Response error(const Step& step) const = 0;  // for a fault that is an HTTP error
+  virtual net::Response error(const ScriptedCall& step) const = 0;  // for a fault that is an HTTP error
   virtual std::string stream_error() const = 0;
 };
 
-const Wire& openai_wire();
-const Wire& gemini_wire();
+const Api& openai_api();
+const Api& gemini_api();
 
 std::optional<Objection> openai_objection(const Ask& ask, json::Value body);
 std::optional<Objection> gemini_objection(const Ask& ask, json::Value body);
@@ -82,6 +82,6 @@ json::Value gemini_field(json::Value object, std::string_view camel_name);
 std::vector<std::string_view> pieces_of(std::string_view text, std::size_t characters);
 
 // What a model would say to `ask` in this step, within its token limit.
-Answer compose(const Ask& ask, const Step& step);
+Answer compose(const Ask& ask, const ScriptedCall& step);
 
 }  // namespace backstop::simulator
