@@ -51,7 +51,8 @@ bool asks_for_stream(const net::Request& request) {
 }  // namespace
 
 Canned::Canned(const Api& api) : api_(api) {
-  const Ask ask{.model = "canned", .stream_usage = true};
+  Ask ask{.model = "canned", .stream_usage = true};
+  ask.prompt = made_up_prose(1000);  // so that input tokens are reported, as a provider does
   const auto stream_of = [&](const Answer& answer, std::size_t chunk) {
     Events events = api.events(ask, answer, chunk);
     return Stream{std::make_shared<std::vector<std::string>>(std::move(events.content)), events.ending};
