@@ -95,10 +95,6 @@ Result<std::shared_ptr<const Setup>> Setup::make(config::Settings settings,
   if (!prices) return prices.error();
   setup->prices = std::move(*prices);
   setup->counts_tokens = counts_tokens_under(setup->settings);
-  for (std::size_t i = 0; i < setup->upstreams.size(); ++i) {
-    setup->upstreams[i].state->pacer.with_throttle(
-        [&](state::StatedLimits& limits) { limits.set(setup->settings.providers[i].limits); });
-  }
   if (previous != nullptr) setup->limiter = previous->limiter;
   if (!setup->limiter && limits::Limiter::is_needed(setup->settings))
     setup->limiter = std::make_shared<limits::Limiter>();

@@ -76,12 +76,23 @@ Verdict Account::check(const Estimate& estimate, Sharing sharing, Moment now) {
 }
 
 void Account::hold(const Amounts& amounts, Moment now) {
-  for (const Meter meter : meters) {
-    if (meter != requests_per_minute) own_.held[meter] += amounts[meter];
-    if (terms_.limits[meter]) own_.spare[meter] -= amounts[meter];
-  }
+  add_to_hold(amounts, now);
   if (terms_.limits[requests_per_minute]) own_.requests.add(1, now.steady);
   last_held_ = amounts;
+}
+
+bool Account::can_add_to_hold(const Amounts& more, Sharing sharing, Moment now) {
+  return std::ranges::all_of(meters, [&](Meter meter) {
+    return !is_budget(meter) || !terms_.limits[meter] ||
+           obstacle_for(meter, more[meter], unused(meter, now), sharing, now.steady) == Obstacle::none;
+  });
+}
+
+void Account::add_to_hold(const Amounts& more, Moment now) {
+  for (const Meter meter : meters) {
+    if (meter != requests_per_minute) own_.held[meter] += more[meter];
+    if (terms_.limits[meter]) own_.spare[meter] -= more[meter];
+  }
   note_change(now.steady);
 }
 

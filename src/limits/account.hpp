@@ -51,6 +51,9 @@ class Account {
 
   Verdict check(const Estimate& estimate, Sharing sharing, Moment now);
   void hold(const Amounts& amounts, Moment now);
+  // Whether so much more of the budget can be held without waiting, and to hold it.
+  bool can_add_to_hold(const Amounts& more, Sharing sharing, Moment now);
+  void add_to_hold(const Amounts& more, Moment now);
   void settle(const Amounts& held, const Usage& usage, Moment now);
 
   // Requests that wait are claimed for.

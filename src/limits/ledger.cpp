@@ -112,6 +112,24 @@ Decision Ledger::admit(std::string_view client, Admission& admission, Sharing sh
   return Waiting{.ask_again = now.steady + std::clamp<Duration>(waited / 8, 1ms, 50ms)};
 }
 
+bool Ledger::cover(Admission& admission, const Usage& used, std::int64_t calls, Sharing sharing, Moment now) {
+  const Amounts each = admission.payer->estimator.estimate(admission.demand, hard_budgets_).likely;
+  const auto lacking = [&](Meter meter, std::int64_t so_far, const Admission::Entry& entry) {
+    const std::int64_t needed = std::min(so_far, largest_amount) + calls * each[meter];
+    return std::max<std::int64_t>(needed - entry.amounts[meter], 0);
+  };
+  for (Admission::Entry& entry : admission.entries) {
+    if (!entry.is_held) continue;
+    Amounts more{};
+    more[budget_tokens] = lacking(budget_tokens, used.tokens, entry);
+    more[budget_usd] = lacking(budget_usd, used.nanodollars, entry);
+    if (!entry.account->can_add_to_hold(more, sharing, now)) return false;
+    entry.account->add_to_hold(more, now);
+    for (const Meter meter : meters) entry.amounts[meter] += more[meter];
+  }
+  return true;
+}
+
 void Ledger::settle(Admission& admission, const Usage& usage, Moment now) {
   stop_waiting(admission);
   const Usage counted{.tokens = std::min(usage.tokens, largest_amount),

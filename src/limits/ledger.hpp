@@ -21,6 +21,8 @@ class Ledger {
 
   // `client` is empty where no key is needed. After Waiting, ask again with the same admission.
   Decision admit(std::string_view client, Admission& admission, Sharing sharing, Moment now);
+  // Raises the hold to cover what was used and so many calls more. False if it cannot.
+  bool cover(Admission& admission, const Usage& used, std::int64_t calls, Sharing sharing, Moment now);
   // Ends an admission, whatever became of it. A second call does nothing.
   void settle(Admission& admission, const Usage& usage, Moment now);
 

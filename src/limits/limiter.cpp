@@ -60,21 +60,29 @@ void Limiter::configure(const config::Settings& settings, std::shared_ptr<Store>
 Decision Limiter::admit(std::string_view client, Admission& admission, Balances& balances) {
   const Moment now = current_moment();
   const std::scoped_lock lock(books_->mutex);
-  const Sharing sharing = store_ ? store_->sharing(now.steady) : Sharing::none;
-  Decision decision = books_->ledger.admit(client, admission, sharing, now);
+  Decision decision = books_->ledger.admit(client, admission, sharing(now.steady), now);
   if (!std::holds_alternative<Waiting>(decision)) balances = balances_at(admission.entries[0].account, now);
-  if (sharing == Sharing::leased) pass_on_news(admission);
+  pass_on_news(admission, now.steady);
   return decision;
+}
+
+bool Limiter::cover(Admission& admission, const Usage& used, std::int64_t calls) {
+  const Moment now = current_moment();
+  const std::scoped_lock lock(books_->mutex);
+  return books_->ledger.cover(admission, used, calls, sharing(now.steady), now);
 }
 
 void Limiter::settle(Admission& admission, const Usage& usage) {
   const Moment now = current_moment();
   const std::scoped_lock lock(books_->mutex);
   books_->ledger.settle(admission, usage, now);
-  if (store_ && store_->sharing(now.steady) == Sharing::leased) pass_on_news(admission);
+  pass_on_news(admission, now.steady);
 }
 
-void Limiter::pass_on_news(const Admission& admission) {
+Sharing Limiter::sharing(Time now) const { return store_ ? store_->sharing(now) : Sharing::none; }
+
+void Limiter::pass_on_news(const Admission& admission, Time now) {
+  if (sharing(now) != Sharing::leased) return;
   const auto is_urgent = [](const Admission::Entry& entry) {
     return entry.account != nullptr && entry.account->is_urgent();
   };

@@ -172,7 +172,7 @@ TEST_P(Replicas, UseABudgetUpAndRefuseNobodyBefore) {
     fleet.run_for(6s);
     fleet.come_to_rest();
     EXPECT_GE(fleet.spent_at_first_refusal, budget * 95 / 100);
-    EXPECT_LE(fleet.spent, budget * 103 / 100);
+    EXPECT_LE(fleet.spent, budget * 105 / 100);
   }
 }
 

@@ -13,6 +13,7 @@ namespace backstop::limits {
 
 struct Books;
 class Store;
+enum class Sharing;
 
 // Called from any thread: with the cause when the store starts to fail, and without when it works again.
 using Notify = std::function<void(const std::optional<Error>&)>;
@@ -38,11 +39,14 @@ class Limiter {
   };
   // After Waiting, ask again with the same admission. `balances` is set once it is admitted or refused.
   Decision admit(std::string_view client, Admission& admission, Balances& balances);
+  // Raises the hold to cover what was used and so many calls more, if that can be done without waiting.
+  bool cover(Admission& admission, const Usage& used, std::int64_t calls);
   void settle(Admission& admission, const Usage& usage);  // or give up waiting
   Balances balances(std::string_view client);
 
  private:
-  void pass_on_news(const Admission& admission);
+  Sharing sharing(Time now) const;
+  void pass_on_news(const Admission& admission, Time now);
   Balances balances_at(Account* own, Moment now);
 
   std::unique_ptr<Books> books_;

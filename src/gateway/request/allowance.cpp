@@ -110,6 +110,8 @@ std::optional<Rejection> Allowance::measure(const Payload& payload) {
   } else if (view.max_tokens > 0) {
     demand.max_output_tokens =
         std::min<std::int64_t>(*view.max_tokens, INT32_MAX) * std::clamp<std::int64_t>(view.choices, 1, 128);
+  } else {
+    demand.max_output_tokens = request_.policies.front().max_output_tokens.ceiling;
   }
 
   const Setup& setup = request_.setup();
@@ -166,6 +168,23 @@ std::string Allowance::headers() const {
   if (balance.limits[limits::budget_usd] || balance.limits[limits::budget_tokens])
     lines.append("x-backstop-budget-reset: ").append(reset_text(balance.budget_resets)) += "\r\n";
   return lines;
+}
+
+bool Allowance::cover_call(const observe::RequestRecord& record) {
+  if (request_.setup().settings.store.on_outage != config::OnOutage::refuse) return true;
+  // A call that has failed counts for what it used, and any other for its estimate.
+  limits::Usage used;
+  std::int64_t calls = calls_covered_ + 1;
+  for (const observe::AttemptRecord& attempt : record.attempts) {
+    if (!attempt.call_failed()) continue;
+    used.tokens += attempt.tokens.total();
+    used.nanodollars = (cost::Money{used.nanodollars} += attempt.cost.value_or(cost::Money())).nanodollars;
+    --calls;
+  }
+  const bool is_within_hold = calls <= 1 && used.tokens == 0;
+  if (!is_within_hold && !request_.setup().limiter->cover(admission_, used, calls)) return false;
+  ++calls_covered_;
+  return true;
 }
 
 void Allowance::settle(const observe::RequestRecord& record) {

@@ -21,6 +21,9 @@ class Allowance {
   void ask(const Payload& payload, std::weak_ptr<void> owner, Answer answer);
   std::string headers() const;  // what was left at the time of the answer
 
+  // Before each call, a retry's, hedge's or part's too. False if a hard budget has no room for it.
+  bool cover_call(const observe::RequestRecord& record);
+
   // Charges all the record's attempts, or stops waiting.
   void settle(const observe::RequestRecord& record);
 
@@ -31,6 +34,7 @@ class Allowance {
   const Request& request_;
   limits::Admission admission_;
   limits::Limiter::Balances balances_;
+  std::int64_t calls_covered_ = 0;
   bool is_open_ = false;  // held or waiting
   net::Timer timer_;
   std::weak_ptr<void> owner_;
