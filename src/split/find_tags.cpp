@@ -134,7 +134,7 @@ class ElementReader {
 }  // namespace
 
 Result<Found> find_tags(std::span<const Block> blocks, std::string_view tag) {
-  const Error unbalanced{fmt::format("the <{}> tags are unbalanced or nested", tag)};
+  Error unbalanced{fmt::format("the <{}> tags are unbalanced or nested", tag)};
   ElementReader reader(tag);
   for (std::size_t block = 0; block < blocks.size(); ++block) {
     if (!reader.read(blocks[block].text.str(), block)) return unbalanced;

@@ -59,8 +59,8 @@ TEST(Tags, LeaveEveryOtherByte) {
 TEST(Tags, MayBeNamedInTheInstructions) {
   for (const std::string words :
        {"Rate each <item> below.", "See `<item>`", "Each is in <item>...</item> tags."}) {
-    EXPECT_EQ(second_of(words + "\n<item>a</item>\n<item>b</item>\n" + words, tags),
-              words + "\n\n<item>b</item>\n" + words);
+    EXPECT_EQ(second_of(fmt::format("{0}\n<item>a</item>\n<item>b</item>\n{0}", words), tags),
+              fmt::format("{0}\n\n<item>b</item>\n{0}", words));
   }
 }
 
