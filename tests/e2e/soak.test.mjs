@@ -1,4 +1,5 @@
-// Many requests with faults, hang-ups and reloads. $SOAK_REQUESTS sets how many.
+// Many requests with faults, hang-ups and reloads, through hedges, queues, resumes, splits and a budget.
+// $SOAK_REQUESTS sets how many.
 //
 // Each request carries its own number, which decides what the provider does to it and must come back in
 // the answer. Nothing is kept for each request, so the test's own memory is flat too.
@@ -37,18 +38,24 @@ function planFor(id) {
   let fault = drawn(id, 2, 5) === 0 ? faults[drawn(id, 3, faults.length)] : undefined;
   // These take long, so they are rare.
   if (fault && drawn(id, 4, 100) === 0) fault = structured && drawn(id, 5, 2) === 0 ? "loop" : "hang";
+  // A batch outgrows the model's limit until it is split into pairs.
+  const items = structured && !fault && drawn(id, 11, 20) === 0 ? [0, 1, 2, 3, 4, 5] : undefined;
+  const route = drawn(id, 9, 2) === 0 ? "openai-first" : "gemini-first";
   return {
     structured,
+    items,
     fault,
     lasting: drawn(id, 6, 4) === 0, // on every attempt, not only the first
     stream: drawn(id, 7, 3) === 0,
     hangsUp: drawn(id, 8, 50) === 0,
-    route: drawn(id, 9, 2) === 0 ? "openai-first" : "gemini-first",
+    route: items ? "batch" : route,
   };
 }
 
-const rightAnswer = (id, { structured }) =>
-  structured ? `{"id":${id},"kind":"ok"}` : `This is answer ${id}.`;
+function rightAnswer(id, { structured, items }) {
+  if (items) return JSON.stringify({ results: items.map((item) => `${id}-${item}`) });
+  return structured ? `{"id":${id},"kind":"ok"}` : `This is answer ${id}.`;
+}
 
 function outputFor(fault, right) {
   const outputs = {
@@ -102,6 +109,11 @@ async function startProvider(t, open) {
       if (!state || state.plan.hangsUp) return state?.hangUp(response);
       const gemini = request.url.includes("/models/");
       const stream = gemini ? request.url.includes("stream") : body.includes('"stream":true');
+      if (state.plan.items) {
+        const items = [...body.matchAll(/<item>(\d)/g)].map(([, item]) => item);
+        const fault = items.length > 2 ? "truncated" : undefined;
+        return answer(response, { gemini, stream }, fault, rightAnswer(id, { items }));
+      }
       const fault = state.attempts++ === 0 || state.plan.lasting ? state.plan.fault : undefined;
       return answer(response, { gemini, stream }, fault, rightAnswer(id, state.plan));
     });
@@ -114,34 +126,52 @@ async function startProvider(t, open) {
   return server;
 }
 
-// With each reload the provider's key changes too, so that its state is built afresh.
+// With each reload a provider's key changes too. Its `concurrent` is below the number of callers, so some wait.
 const configFor = (url, generation) => ({
   threads: 2,
   providers: {
-    openai: { type: "openai", base_url: `${url}/v1`, api_key: `openai-key-${generation}` },
+    openai: {
+      type: "openai",
+      base_url: `${url}/v1`,
+      api_key: `openai-key-${generation}`,
+      limits: { concurrent: 8 },
+    },
     gemini: { type: "gemini", base_url: url, api_key: ["gemini-key-1", "gemini-key-2"] },
   },
+  store: "spending.json",
+  prices: { "*": { input: 1, output: 1 } },
+  budget: { usd: 1_000_000, per: "month" },
   defaults: {
     attempts: 2,
+    queue: "1s",
     backoff: "1ms",
     timeouts: { attempt: "500ms", total: "20s" },
     breaker: { cooldown: "100ms" },
   },
   routes: {
     "openai-first": ["openai/a", "gemini/b"],
+    batch: { chain: ["gemini/c", "openai/d"], split: { items: { tag: "item" }, into: "$.results" } },
     "gemini-first": { chain: ["gemini/c", "openai/d"], hedge_after: "100ms" },
   },
 });
 
-function requestBody(id, { structured, stream, route }) {
+function requestBody(id, { structured, items, stream, route }) {
   // Now and then a schema never seen before, to turn the cache over.
   const description = drawn(id, 10, 20) === 0 ? `form ${id}` : "usual";
-  const properties = { id: { type: "integer", description }, kind: { enum: ["ok", "fine"] } };
-  const schema = { type: "object", properties, required: ["id", "kind"], additionalProperties: false };
+  const properties = items
+    ? { results: { type: "array", items: { type: "string" }, minItems: items.length } }
+    : { id: { type: "integer", description }, kind: { enum: ["ok", "fine"] } };
+  const schema = {
+    type: "object",
+    properties,
+    required: Object.keys(properties),
+    additionalProperties: false,
+  };
+  const list = items?.map((item) => `\n<item>${item}</item>`).join("") ?? "";
   return JSON.stringify({
     model: route,
     stream,
-    messages: [{ role: "user", content: `Answer request ${id}.` }],
+    messages: [{ role: "user", content: `Answer request ${id}.${list}` }],
     ...(structured && { response_format: { type: "json_schema", json_schema: { name: "answer", schema } } }),
   });
 }
@@ -190,8 +220,11 @@ test(`${total} requests with faults, hang-ups and reloads`, { timeout: 120_000 +
   // The harness would keep every line.
   proxy.child.stdout.removeAllListeners("data");
   const logged = { lines: 0, reloads: 0 };
+  const seenInLog = new Set();
+  const expectedInLog = ['"outcome":"resumed"', '"cure":"hedge"', '"waited_ms"'];
   proxy.child.stdout.on("data", (bytes) => {
     for (let at = bytes.indexOf(10); at >= 0; at = bytes.indexOf(10, at + 1)) logged.lines++;
+    for (const sign of expectedInLog) if (bytes.includes(sign)) seenInLog.add(sign);
     if (bytes.includes('"reloaded"')) logged.reloads++;
   });
   const descriptorsAtRest = descriptorsOf(proxy);
@@ -239,6 +272,7 @@ test(`${total} requests with faults, hang-ups and reloads`, { timeout: 120_000 +
     "retried",
     "repaired",
     "fallback",
+    "split",
     "hung up",
     "error after a fault",
   ]) {
@@ -249,5 +283,6 @@ test(`${total} requests with faults, hang-ups and reloads`, { timeout: 120_000 +
   assert.ok(counts["error after a fault"] < total / 8);
   assert.ok(logged.reloads > 0);
   await waitFor(() => logged.lines >= total, "a log line for each request");
+  assert.deepEqual(seenInLog, new Set(expectedInLog));
   if (!hasSanitizer()) assert.ok(megabytes[3] <= megabytes[1] * 1.1 + 8, `memory grew: ${megabytes}`);
 });
