@@ -6,6 +6,7 @@
 #include "backstop/core/random.hpp"
 #include "backstop/core/text.hpp"
 #include "backstop/inspect/repair.hpp"
+#include "gateway/request/allowance.hpp"
 
 namespace backstop::gateway {
 
@@ -113,6 +114,12 @@ void AttemptRunner::ask_turn(AttemptId id) {
   }
   if (!parts_.listener.spend_call(spec.target)) {
     skip(id, {.kind = FailureKind::skipped, .detail = "the batch has used up its `calls`"}, now);
+    machine_.on_no_turn(id, std::chrono::years(1), now);
+    return;
+  }
+  if (Allowance* allowance = parts_.request.allowance;
+      allowance && !allowance->cover_call(parts_.recorder.record())) {
+    skip(id, {.kind = FailureKind::skipped, .detail = "the budget has no room for another call"}, now);
     machine_.on_no_turn(id, std::chrono::years(1), now);
     return;
   }

@@ -6,6 +6,8 @@
 
 namespace backstop::gateway {
 
+class Allowance;
+
 // Who asks, and where the request goes. What it asks for is its Payload.
 struct Request {
   Request(Context given_context, Caller given_caller);
@@ -39,6 +41,7 @@ struct Request {
 
   policy::Chain chain;
   std::vector<config::Policy> policies;  // of each target, with the request's overrides
+  Allowance* allowance = nullptr;        // where limits or budgets apply
   bool asks_own_provider = false;
   bool sent_callers_key = false;
 };
