@@ -1,9 +1,12 @@
 // LangChain.js as a caller; callers.mjs says what a caller is.
+import { webcrypto } from "node:crypto";
 import { ChatAnthropic } from "@langchain/anthropic";
 import { HumanMessage, SystemMessage, ToolMessage } from "@langchain/core/messages";
 import { ChatGoogleGenerativeAI } from "@langchain/google-genai";
 import { ChatOpenAI } from "@langchain/openai";
 import { apiKey, question, stock, stockInput, system } from "./task.mjs";
+
+globalThis.crypto ??= webcrypto; // which Node 18 lacks
 
 async function streamed(runnable, messages, join) {
   let whole;
