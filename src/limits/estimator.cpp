@@ -1,6 +1,7 @@
 #include "limits/estimator.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 namespace backstop::limits {
@@ -19,23 +20,32 @@ double rise_at_once_fall_slowly(double learned, double sample) {
   return std::max(sample, 0.9 * learned + 0.1 * sample);
 }
 
+std::size_t kind_of(const Demand& demand) {
+  return limits_output(demand) ? 1 + std::bit_width(static_cast<std::size_t>(allowed_output(demand))) : 0;
+}
+
+Amounts amounts_for(const Demand& demand, double output_tokens) {
+  Amounts amounts{};
+  amounts[requests_per_minute] = amounts[concurrent] = 1;
+  amounts[budget_tokens] = amounts[tokens_per_minute] = demand.input_tokens + std::llround(output_tokens);
+  amounts[budget_usd] = demand.input_nanodollars +
+                        std::llround(std::min(output_tokens * demand.nanodollars_per_output_token, 1e15));
+  return amounts;
+}
+
 }  // namespace
 
 Estimate Estimator::estimate(const Demand& demand, bool hard_budget) const {
-  const double share = hard_budget && limits_output(demand) ? 1 : share_of_output_;
-  const double output = std::round(share * allowed_output(demand) + excess_tokens_);
-  Estimate estimate;
-  Amounts& least = estimate.least;
-  least[requests_per_minute] = least[concurrent] = 1;
-  least[budget_tokens] = least[tokens_per_minute] = demand.input_tokens;
-  least[budget_usd] = demand.input_nanodollars;
-
-  Amounts& likely = estimate.likely = least;
-  likely[budget_tokens] = likely[tokens_per_minute] = demand.input_tokens + std::llround(output);
-  likely[budget_usd] += std::llround(std::min(output * demand.nanodollars_per_output_token, 1e15));
-  if (hard_budget && (limits_output(demand) || has_learned_)) {
-    least[budget_tokens] = likely[budget_tokens];
-    least[budget_usd] = likely[budget_usd];
+  const Lesson& lesson = lessons_.at(kind_of(demand));
+  const auto output_at = [&](double share) { return share * allowed_output(demand) + lesson.excess_tokens; };
+  const double share = hard_budget && limits_output(demand) ? 1 : lesson.share_of_output;
+  // The first answers to come are few, and the shortest of those that were asked for.
+  const double margin = 1.5 + 60.0 / static_cast<double>(lesson.answers + 1);
+  Estimate estimate{.least = amounts_for(demand, 0),
+                    .likely = amounts_for(demand, output_at(std::min(share * margin, 1.0)))};
+  if (hard_budget && (limits_output(demand) || lesson.answers > 0)) {
+    const Amounts whole = amounts_for(demand, output_at(share));
+    for (const Meter meter : {budget_tokens, budget_usd}) estimate.least[meter] = whole[meter];
   }
   return estimate;
 }
@@ -43,11 +53,13 @@ Estimate Estimator::estimate(const Demand& demand, bool hard_budget) const {
 void Estimator::learn(const Demand& demand, std::int64_t tokens_used) {
   const double allowed = allowed_output(demand);
   if (allowed == 0) return;
+  Lesson& lesson = lessons_.at(kind_of(demand));
   const double output = std::max(static_cast<double>(tokens_used - demand.input_tokens), 0.0);
   const double share = std::min(output / allowed, 1.0);
-  share_of_output_ = has_learned_ ? rise_at_once_fall_slowly(share_of_output_, share) : share;
-  excess_tokens_ = rise_at_once_fall_slowly(excess_tokens_, std::max(output - allowed, 0.0));
-  has_learned_ = true;
+  lesson.share_of_output =
+      lesson.answers == 0 ? share : rise_at_once_fall_slowly(lesson.share_of_output, share);
+  lesson.excess_tokens = rise_at_once_fall_slowly(lesson.excess_tokens, std::max(output - allowed, 0.0));
+  ++lesson.answers;
 }
 
 }  // namespace backstop::limits

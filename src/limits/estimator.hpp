@@ -18,9 +18,13 @@ class Estimator {
   void learn(const Demand& demand, std::int64_t tokens_used);
 
  private:
-  bool has_learned_ = false;
-  double share_of_output_ = 1;  // that was allowed
-  double excess_tokens_ = 0;    // beyond the estimated input and the allowed output
+  struct Lesson {
+    std::int64_t answers = 0;
+    double share_of_output = 1;  // that was allowed
+    double excess_tokens = 0;    // beyond the estimated input and the allowed output
+  };
+  // By the size of the token limit, which tells a client's kinds of work apart.
+  std::array<Lesson, 20> lessons_;
 };
 
 }  // namespace backstop::limits

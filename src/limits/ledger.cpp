@@ -25,14 +25,20 @@ void stop_waiting(Admission& admission) {
   }
 }
 
+void note_progress(Admission& admission, std::int64_t remaining, Time now) {
+  if (std::exchange(admission.last_remaining, remaining) != remaining) admission.last_progress = now;
+}
+
 // How long a request may wait for this to pass.
 Duration patience_with(const Verdict& verdict, const Admission& admission) {
   if (verdict.obstacle >= Obstacle::no_store) return {};
   // Another replica may be about to report that its request has ended.
   if (verdict.obstacle == Obstacle::held && verdict.meter == concurrent) return longest_store_wait;
+  constexpr Duration longest_standstill = 10s;
+  const Duration patience =
+      std::min(admission.patience, admission.last_progress + longest_standstill - admission.arrived);
   // Or to hand back what it does not need.
-  if (verdict.obstacle == Obstacle::unclaimed) return std::max<Duration>(admission.patience, 2s);
-  return admission.patience;
+  return verdict.obstacle == Obstacle::unclaimed ? std::max<Duration>(patience, 2s) : patience;
 }
 
 Refused refusal_by(Account& account, const Verdict& verdict, const Estimate& estimate, Moment now) {
@@ -88,6 +94,8 @@ Decision Ledger::admit(std::string_view client, Admission& admission, Sharing sh
     const Verdict verdict = entry.account->check(estimate, sharing, now);
     entry.amounts = verdict.amounts;
     if (verdict.obstacle == Obstacle::none) continue;
+    if (obstructed == nullptr)
+      note_progress(admission, entry.account->remaining(verdict.meter, now), now.steady);
     if (waited >= patience_with(verdict, admission)) {
       Refused refused = refusal_by(*entry.account, verdict, estimate, now);
       refused.for_all_traffic = entry.account == &all_traffic_;

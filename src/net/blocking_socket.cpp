@@ -19,7 +19,7 @@ struct BlockingSocket::Parts {
     io.restart();
     io.run_for(timeout);
     if (!io.stopped()) {
-      socket.cancel(outcome);
+      outcome = socket.cancel(outcome);
       io.run();
     }
     if (outcome == asio::error::operation_aborted) return Failure{"no answer in " + format_duration(timeout)};
@@ -64,12 +64,12 @@ Result<std::unique_ptr<BlockingSocket>, BlockingSocket::Failure> BlockingSocket:
                                                          Tcp::resolver::numeric_service, error);
   std::optional<Failure> failure = Failure{error.message()};
   for (const auto& address : addresses) {
-    parts.socket.close(error);
+    error = parts.socket.close(error);
     failure = parts.await([&](auto done) { parts.socket.async_connect(address.endpoint(), done); });
     if (!failure) break;
   }
   if (failure) return *failure;
-  parts.socket.set_option(Tcp::no_delay(true), error);
+  error = parts.socket.set_option(Tcp::no_delay(true), error);
   if (!origin.tls) return made;
 
   auto context = Tls::context_for(origin);

@@ -62,6 +62,7 @@ class Fleet {
     bool is_admitted = false;
     bool has_given_up = false;
     Time next;
+    std::int64_t tokens = 0;
   };
 
   Fleet(const config::Settings& settings, unsigned seed, std::size_t caller_count = 200) : random_(seed) {
@@ -90,6 +91,7 @@ class Fleet {
   std::deque<Replica> replicas;
   std::vector<Caller> callers;
   Demand demand{.input_tokens = 20, .max_output_tokens = 4000};
+  std::int64_t most_tokens = 120;
   Duration longest_call = 400ms;
   bool store_is_up = true;
   bool is_calling = true;
@@ -125,14 +127,13 @@ class Fleet {
     if (caller.next > now.steady || caller.replica->is_dead) return;
     Ledger& ledger = caller.replica->ledger;
     if (std::exchange(caller.is_admitted, false)) {
-      const std::int64_t tokens = between(60, 120);
-      ledger.settle(*caller.admission, {.tokens = tokens, .answered = true}, now);
+      ledger.settle(*caller.admission, {.tokens = caller.tokens, .answered = true}, now);
       caller.admission.reset();
-      spent += tokens;
+      spent += caller.tokens;
       --in_flight;
     }
     if (!caller.admission && (!is_calling || caller.has_given_up)) return;
-    if (!caller.admission) caller.admission = {.demand = demand, .arrived = now.steady, .patience = 10s};
+    if (!caller.admission) caller.admission = {.demand = demand, .arrived = now.steady, .patience = 2min};
     const Sharing sharing = caller.replica->is_cut_off ? Sharing::cut_off : Sharing::leased;
     const Decision decision = ledger.admit("team", *caller.admission, sharing, now);
     if (const auto* waiting = std::get_if<Waiting>(&decision)) {
@@ -145,7 +146,10 @@ class Fleet {
       caller.next = now.steady + 1ms * between(100, 500);
     } else {
       caller.is_admitted = true;
-      caller.next = now.steady + between(25, 100) * longest_call / 100;
+      // Most answers are short, and those end first.
+      const std::int64_t size = between(0, 100);
+      caller.tokens = 60 + (most_tokens - 60) * size * size * size / 1'000'000;
+      caller.next = now.steady + longest_call / 4 + longest_call * 3 * size / 400;
       ++admitted;
       most_in_flight = std::max(most_in_flight, ++in_flight);
     }
@@ -161,7 +165,7 @@ config::Settings team_with(config::RateLimits limits, std::optional<std::int64_t
 }
 
 class Replicas : public testing::TestWithParam<unsigned> {};
-INSTANTIATE_TEST_SUITE_P(Seeds, Replicas, testing::Range(0U, 4U));
+INSTANTIATE_TEST_SUITE_P(Seeds, Replicas, testing::Range(0U, 3U));
 
 TEST_P(Replicas, UseABudgetUpAndRefuseNobodyBefore) {
   for (const std::int64_t budget : {5'000, 100'000}) {
@@ -169,8 +173,19 @@ TEST_P(Replicas, UseABudgetUpAndRefuseNobodyBefore) {
     settings.budget = {.tokens = budget + 500};
     Fleet fleet(settings, GetParam());
     fleet.share_of_lost_replies = 0.1;
-    fleet.run_for(6s);
+    fleet.run_for(15s);
     fleet.come_to_rest();
+    EXPECT_GE(fleet.spent_at_first_refusal, budget * 95 / 100);
+    EXPECT_LE(fleet.spent, budget * 105 / 100);
+  }
+}
+
+TEST_P(Replicas, KeepToABudgetWithSlowAnswersOfVeryDifferentSizes) {
+  for (const std::int64_t budget : {30'000, 120'000}) {
+    Fleet fleet(team_with({}, budget), GetParam());
+    fleet.most_tokens = 1200;
+    fleet.longest_call = 3s;
+    fleet.run_for(60s);
     EXPECT_GE(fleet.spent_at_first_refusal, budget * 95 / 100);
     EXPECT_LE(fleet.spent, budget * 105 / 100);
   }

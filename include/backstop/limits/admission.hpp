@@ -46,6 +46,8 @@ struct Admission {
     bool is_waiting = false;
     bool is_held = false;
   };
+  Time last_progress;  // when something was last settled in the account that it waits for
+  std::int64_t last_remaining = -1;
   Payer* payer = nullptr;
   std::array<Entry, 2> entries;
 };

@@ -91,8 +91,7 @@ void Allowance::ask(const Payload& payload, std::weak_ptr<void> owner, Answer an
     answer(unpriced);
     return;
   }
-  constexpr Duration longest_wait = std::chrono::seconds(10);
-  admission_.patience = std::min(request_.policies.front().queue.value_or(Duration()), longest_wait);
+  admission_.patience = request_.policies.front().queue.value_or(Duration());
   admission_.arrived = Clock::now();
   owner_ = std::move(owner);
   answer_ = std::move(answer);
