@@ -80,7 +80,10 @@ void Overrides::apply(config::Policy& policy, bool caller_streams) const {
     timeouts.attempt = *attempt_;
     timeouts.attempt_is_set = true;
   }
-  // An SDK's timeout bounds the wait for a stream to begin, not the stream, so there the course heeds it.
+  // A caller who does not stream waits for `attempt`, whether or not its call is watched.
+  if (!caller_streams && !timeouts.first_token_is_set)
+    timeouts.first_token = std::max(timeouts.first_token, timeouts.attempt);
+  // For a stream, an SDK's timeout bounds only the wait for its beginning: see patience().
   if (sdk_deadline_ && *sdk_deadline_ <= timeouts.total && !caller_streams) {
     timeouts.total = patience().value_or(timeouts.total);
     timeouts.total_is_set = true;

@@ -44,11 +44,22 @@ void RequestMachine::follow(Verdict verdict, AttemptId latest, Time now) {
     leader_ = attempts_.size();
     attempts_.push_back({.spec = spec, .wake = now + spec.backoff});
     if (spec.backoff <= Duration()) leave_backoff(*leader_, now);
+  } else if (const auto running = latest_running(); running && verdict == Verdict::give_up) {
+    // The hedges have come to nothing, and the call beside which they ran keeps its own cures.
+    leader_ = running;
+    retries_.return_to(attempts_[*running].spec);
   } else {
     leader_.reset();
     ending_ = verdict;
     conclude_if_idle();
   }
+}
+
+std::optional<AttemptId> RequestMachine::latest_running() const {
+  for (AttemptId id = attempts_.size(); id-- > 0;) {
+    if (attempts_[id].calling()) return id;
+  }
+  return std::nullopt;
 }
 
 void RequestMachine::leave_backoff(AttemptId id, Time now) {
@@ -104,6 +115,8 @@ void RequestMachine::on_progress(AttemptId id, Silence next_silence, Time now) {
   Attempt& attempt = attempts_[id];
   if (!attempt.calling()) return;
   attempt.silence = next_silence;
+  // What it had when its time was up asked for a further call, which needs a deadline too.
+  if (next_silence != Silence::after_finish) attempt.phase = Phase::running;
   watch_silence(attempt, now);
   // It was only slow, and what was to resume it would now repeat its words.
   if (id == committed_ && id != leader_) lead_with(id);

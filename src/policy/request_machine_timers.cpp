@@ -81,7 +81,7 @@ void RequestMachine::watch_silence(Attempt& attempt, Time now) const {
 void RequestMachine::review_silence(AttemptId id, Time now) {
   Attempt& attempt = attempts_[id];
   const bool automatic = policy(attempt).auto_hedge;
-  const auto due = hedge_time(id, now);
+  const auto due = hedge_time(id);
   // The threshold moves as other calls end, and the retry budget may get room.
   attempt.wake = Time::max();
   if (automatic) attempt.wake = now + std::max(shortest_review_interval, (now - attempt.last_progress) / 8);
@@ -91,19 +91,21 @@ void RequestMachine::review_silence(AttemptId id, Time now) {
     return;
   }
   if (id == committed_) retries_.want(Wanted::rest_of_text);
-  const Verdict verdict = retries_.hedge(now);
+  const bool stays = automatic && must_stay(attempt, now);
+  if (stays) attempt.wake = std::min(attempt.wake, divert_from_.value_or(now));
+  const Verdict verdict = stays ? retries_.hedge_here(now) : retries_.hedge(now);
   if (verdict == Verdict::give_up) return;
   ++hedges_;
   follow(verdict, id, now);
 }
 
 // Nothing if no hedge is to be made as things stand.
-std::optional<Time> RequestMachine::hedge_time(AttemptId id, Time now) {
+std::optional<Time> RequestMachine::hedge_time(AttemptId id) {
   const Attempt& attempt = attempts_[id];
   const config::Policy& own = policy(attempt);
   if (!own.auto_hedge) {
     const bool alone = std::ranges::count_if(attempts_, &Attempt::calling) == 1;
-    return alone ? std::optional(now) : std::nullopt;
+    return alone ? std::optional(attempt.last_progress) : std::nullopt;
   }
   // Outside of text, the silence of a live stream may be a call, which a resumed stream could lose.
   if (id == committed_ &&
@@ -113,20 +115,26 @@ std::optional<Time> RequestMachine::hedge_time(AttemptId id, Time now) {
   if (!delay) return std::nullopt;
 
   Time last_sign_of_life = attempt.last_progress;
-  Time silent_here_since = attempt.last_progress;
   for (const Attempt& other : attempts_) {
-    if (!other.calling()) continue;
-    last_sign_of_life = std::max(last_sign_of_life, other.last_progress);
-    if (other.spec.target == attempt.spec.target)
-      silent_here_since = std::min(silent_here_since, other.last_progress);
+    if (other.calling()) last_sign_of_life = std::max(last_sign_of_life, other.last_progress);
   }
   // The more calls are silent together, the likelier it is that the answer is slow.
-  const Time due = last_sign_of_life + *delay * (1 << std::clamp(hedges_ - 1, 0, 4));
-  if (now < due || attempt.silence == Silence::within_text || !retries_.would_divert(now)) return due;
-  if (!divert_from_)
-    divert_from_ =
-        silent_here_since + conditions_.patience_before_diverting(attempt.spec.target, attempt.silence, now);
-  return divert_from_;
+  return last_sign_of_life + *delay * (1 << std::clamp(hedges_ - 1, 0, 4));
+}
+
+// Whether the request is kept at its target for now, to find out if that is slow or has hung.
+bool RequestMachine::must_stay(const Attempt& attempt, Time now) {
+  if (attempt.silence == Silence::within_text || !retries_.would_divert(now)) return false;
+  if (!divert_from_) {
+    const std::size_t target = attempt.spec.target;
+    Time silent_since = attempt.last_progress;
+    for (const Attempt& other : attempts_) {
+      if (other.calling() && other.spec.target == target)
+        silent_since = std::min(silent_since, other.last_progress);
+    }
+    divert_from_ = silent_since + conditions_.patience_before_diverting(target, attempt.silence, now);
+  }
+  return now < *divert_from_;
 }
 
 }  // namespace backstop::policy

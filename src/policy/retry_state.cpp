@@ -116,7 +116,9 @@ RetryState::Verdict RetryState::after_failure(const FailedAttempt& failed, Time 
     const bool may_pass = failed.retry_after || failed.is_busy;
     if (!may_pass && target().rate_limits + 1 >= std::max(policy().attempts, config::Policy().attempts))
       return next_target(now);
-    const Duration own_wait = backoff(policy().backoff, target().rate_limits++, conditions_.jitter());
+    // These calls cost no `attempts`, so only a wait that grows can bound them.
+    const Duration first_wait = std::max<Duration>(policy().backoff, 1ms);
+    const Duration own_wait = backoff(first_wait, target().rate_limits++, conditions_.jitter());
     spec_.cure = Cure::retry;
     return defer(std::max(failed.retry_after.value_or(Duration()), own_wait), now);
   }
@@ -226,27 +228,43 @@ bool RetryState::may_hedge_here(Time now) const {
   return has_attempts || (!policy().attempts_is_set && target().attempts < most_calls_when_hedging_alone);
 }
 
+bool RetryState::splits_instead_of_hedging() const {
+  return spec_.wanted == Wanted::everything && (traits_.is_part || target().hangs > 0) &&
+         conditions_.can_split();
+}
+
 bool RetryState::would_divert(Time now) const {
-  const bool splits = (traits_.is_part || target().hangs > 0) && conditions_.can_split();
-  return splits || (!may_hedge_here(now) && has_fallback(now));
+  return splits_instead_of_hedging() || (!may_hedge_here(now) && has_fallback(now));
 }
 
 RetryState::Verdict RetryState::hedge(Time now) {
-  const bool may_split = spec_.wanted == Wanted::everything && (traits_.is_part || target().hangs > 0);
-  if (may_split && conditions_.can_split()) return Verdict::split;
+  if (splits_instead_of_hedging()) return Verdict::split;
+  if (may_hedge_here(now) && repeat_with_nonce(now)) return begin_hedge();
+  const auto later = next_fresh(now, policy().auto_hedge);
+  if (!later || now >= total_end(*later)) return Verdict::give_up;
+  begin_target(*later, now);
+  return begin_hedge();
+}
 
-  if (may_hedge_here(now) && conditions_.spend_retry(spec_.target, now) == BudgetAnswer::granted) {
-    spec_ = cure_for({.kind = FailureKind::timeout});
-    ++target().attempts;
-    ++target().hangs;
-    first_visit_ = false;
-  } else if (const auto later = next_fresh(now, policy().auto_hedge); later && now < total_end(*later)) {
-    begin_target(*later, now);
-  } else {
-    return Verdict::give_up;
-  }
-  bypassed_.reset();
+RetryState::Verdict RetryState::hedge_here(Time now) {
+  const bool may_help = target().attempts < policy().attempts && !splits_instead_of_hedging();
+  return may_help && repeat_with_nonce(now) ? begin_hedge() : Verdict::give_up;
+}
+
+// False if the retry budget has no room.
+bool RetryState::repeat_with_nonce(Time now) {
+  if (conditions_.spend_retry(spec_.target, now) != BudgetAnswer::granted) return false;
+  spec_ = cure_for({.kind = FailureKind::timeout});
+  ++target().attempts;
+  ++target().hangs;
+  first_visit_ = false;
+  return true;
+}
+
+RetryState::Verdict RetryState::begin_hedge() {
   spec_.cure = Cure::hedge;
+  bypassed_.reset();
+  waiting_since_.reset();
   return Verdict::attempt;
 }
 
@@ -255,6 +273,10 @@ void RetryState::commit_to(const AttemptSpec& spec) {
   for (std::size_t i = spec.target + 1; i <= spec_.target; ++i) {
     if (targets_[i].attempts < policies_[i].attempts) targets_[i].visit = Visit::fresh;
   }
+  return_to(spec);
+}
+
+void RetryState::return_to(const AttemptSpec& spec) {
   spec_ = spec;
   target().visit = Visit::begun;
   first_visit_ = false;

@@ -77,6 +77,7 @@ class Ordering {
     world_.budget = chance(80) ? BudgetAnswer::granted : static_cast<BudgetAnswer>(pick(3));
     world_.resumable = chance(90);
     world_.splittable = chance(3);
+    world_.patience = std::chrono::seconds(chance(20) ? 16 : 0);
   }
 
   void happen() {

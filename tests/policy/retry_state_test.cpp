@@ -62,6 +62,17 @@ TEST_F(Retries, BackOffWithJitter) {
   EXPECT_EQ(state.next().backoff, 375ms);
 }
 
+TEST_F(Retries, BackOffFromRateLimitsEvenWithNoBackoff) {
+  const Policies policies{{.backoff = {}}};
+  RetryState state = make(policies);
+  Time now = start;
+  for (int calls = 0; state.after_failure({.kind = rate_limited, .is_busy = true}, now) == Verdict::attempt;
+       ++calls) {
+    ASSERT_LT(calls, 50);
+    now += state.next().backoff;
+  }
+}
+
 TEST_F(Retries, WaitAsToldIfTheDeadlineAllows) {
   const Policies policies{{.timeouts = {.total = 10s}}};
   RetryState state = make(policies);

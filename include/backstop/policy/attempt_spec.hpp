@@ -47,8 +47,7 @@ struct FailedAttempt {
   bool has_plainer_schema = false;
   bool has_other_key = false;
   bool circuit_open = false;
-  bool is_busy =
-      false;  // the target is being paced, or has answered lately, so a rate limit is likely to pass
+  bool is_busy = false;  // the target is paced, or has answered lately, so a rate limit is likely to pass
 };
 
 // What a silence in an attempt can mean.

@@ -97,6 +97,7 @@ class RequestMachine {
   const config::Policy& policy(const Attempt& attempt) const { return policies_[attempt.spec.target]; }
   void act(Action::Kind kind, AttemptId id) { actions_.push_back({kind, id}); }
   void follow(Verdict verdict, AttemptId latest, Time now);
+  std::optional<AttemptId> latest_running() const;
   void leave_backoff(AttemptId id, Time now);
   void after_committed_failure(AttemptId id, const FailedAttempt& failed, Time now);
   void conclude_if_idle();
@@ -110,7 +111,8 @@ class RequestMachine {
 
   void watch_silence(Attempt& attempt, Time now) const;
   void review_silence(AttemptId id, Time now);
-  std::optional<Time> hedge_time(AttemptId id, Time now);
+  std::optional<Time> hedge_time(AttemptId id);
+  bool must_stay(const Attempt& attempt, Time now);
 
   std::span<const config::Policy> policies_;
   Conditions& conditions_;

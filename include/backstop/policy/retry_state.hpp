@@ -52,6 +52,9 @@ class RetryState {
   bool may_hedge() const { return may_repeat() && !traits_.single_call; }
   bool would_divert(Time now) const;
   Verdict hedge(Time now);
+  Verdict hedge_here(Time now);  // for a request that may not be diverted yet
+  // The attempt that was made from `spec` is the latest again.
+  void return_to(const AttemptSpec& spec);
 
   // The caller has begun to get the output of the attempt that was made from `spec`.
   void commit_to(const AttemptSpec& spec);
@@ -85,6 +88,9 @@ class RetryState {
   AttemptSpec cure_for(const FailedAttempt& failed) const;
   bool retry(const FailedAttempt& failed, Time now);
   bool may_hedge_here(Time now) const;
+  bool splits_instead_of_hedging() const;
+  bool repeat_with_nonce(Time now);
+  Verdict begin_hedge();
 
   Verdict defer(Duration wait, Time now);
   Verdict next_target(Time now);
