@@ -20,9 +20,12 @@ void FailedRequests::keep(Entries& entries, Key key, Entry entry) {
 
 void FailedRequests::add(Key key, std::optional<dialect::ErrorReply> error, Time now) {
   constexpr int retries_by_default = 2;  // more than that, the caller has asked for
-  keep(entries_.lock().value, key,
+  const auto entries = entries_.lock();
+  const Entry* earlier = entries->find(key.hash, now);
+  keep(entries.value, key,
        {.chain_spent = now,
         .last_answered = now,
+        .repeats_due = 1 + (earlier != nullptr ? earlier->repeats_due : 0),
         .error = std::move(error),
         .errors_left = retries_by_default});
 }
@@ -30,11 +33,14 @@ void FailedRequests::add(Key key, std::optional<dialect::ErrorReply> error, Time
 std::optional<FailedRequests::Repeat> FailedRequests::find(Key key, Time now) {
   const auto entries = entries_.lock();
   Entry* entry = entries->find(key.hash, now);
-  if (entry == nullptr) return std::nullopt;
+  if (entry == nullptr || entry->repeats_due == 0) return std::nullopt;
   const Duration since = now - entry->last_answered;
   // JavaScript's timers can be early.
   const bool came_as_told = since >= told_wait - 10ms && since < told_wait + 500ms;
-  if (!entry->error || entry->errors_left == 0 || !came_as_told) return Repeat();
+  if (!entry->error || entry->errors_left == 0 || !came_as_told) {
+    --entry->repeats_due;
+    return Repeat();
+  }
   --entry->errors_left;
   entry->last_answered = now;
   return Repeat{.error = entry->error};
@@ -43,7 +49,8 @@ std::optional<FailedRequests::Repeat> FailedRequests::find(Key key, Time now) {
 void FailedRequests::repeat_failed(Key key, Time now) {
   const auto entries = entries_.lock();
   if (const Entry* entry = entries->find(key.hash, now))
-    keep(entries.value, key, {.chain_spent = entry->chain_spent, .last_answered = now});
+    keep(entries.value, key,
+         {.chain_spent = entry->chain_spent, .last_answered = now, .repeats_due = entry->repeats_due + 1});
 }
 
 }  // namespace backstop::state

@@ -67,8 +67,11 @@ Ticket RateController::take_turn(std::int64_t tokens, Time now) {
 
 Duration RateController::least_wait(std::size_t requests_ahead, std::int64_t /*tokens_ahead*/,
                                     Time now) const {
-  // What has lasted long is likely to last as long again.
-  if (closed_) return std::max(closed_->told_until - now, (now - closed_->since) / 2);
+  if (closed_) {
+    // What has outlasted a quota by the minute is an outage, and not worth waiting for.
+    const Duration lasted = now - closed_->since;
+    return std::max(closed_->told_until - now, lasted < 75s ? lasted / 2 : lasted * 2);
+  }
   if (!rate_) return {};
   // The rate may still be on its way up.
   const double hope = clean_periods_ > 1 ? 8 : 1.5;

@@ -40,7 +40,9 @@ void RetryBudget::count_first_attempt(Time now) {
 }
 
 bool RetryBudget::try_spend(Time now, double share) {
-  if (success_rate(now) < nearly_all && !has_room(now, share)) return false;
+  // Retries that hang report nothing, so only fresh successes show that there is nothing to guard.
+  const bool all_succeed = success_rate(now) >= nearly_all && now - last_result_ < std::chrono::seconds(1);
+  if (!all_succeed && !has_room(now, share)) return false;
   if (const Calls recent = in_window(now); recent.retries == 0) spell_ = recent;
   ++calls_at(now).retries;
   ++spell_.retries;

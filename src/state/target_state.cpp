@@ -94,4 +94,35 @@ void SilenceModels::evict() {
   entries_.erase(victim);
 }
 
+std::shared_ptr<RatePacer> TargetState::pacer_for_key(std::string_view callers_key, Time now) {
+  const std::size_t key = std::hash<std::string_view>()(callers_key);
+  const auto pacers = pacers_by_key_.lock();
+  if (const auto found = pacers->find(key); found != pacers->end()) return found->second;
+  constexpr std::size_t most_keys = 1024;
+  if (pacers->size() >= most_keys) {
+    std::erase_if(pacers.value, [&](const auto& entry) {
+      return !entry.second->with_throttle([&](const RateController& rate) { return rate.paced(now); });
+    });
+    if (pacers->size() >= most_keys) pacers->erase(pacers->begin());
+  }
+  return pacers->emplace(key, std::make_shared<RatePacer>()).first->second;
+}
+
+Pace TargetState::pace(Time now) {
+  Pace sum{.queued = waiting_for_limits};
+  const auto add = [&](RatePacer& one) {
+    one.with_throttle([&](const RateController& rate) {
+      if (const auto requests = rate.requests_per_second(now))
+        sum.requests_per_second = sum.requests_per_second.value_or(0) + *requests;
+      if (const auto tokens = rate.tokens_per_second(now))
+        sum.tokens_per_second = sum.tokens_per_second.value_or(0) + *tokens;
+    });
+    sum.queued += one.lock().queue.size();
+  };
+  add(pacer);
+  const auto pacers = pacers_by_key_.lock();
+  for (const auto& [key, own] : pacers.value) add(*own);
+  return sum;
+}
+
 }  // namespace backstop::state

@@ -4,7 +4,8 @@ import { once } from "node:events";
 import http from "node:http";
 import { describe, it } from "node:test";
 import { beginStream, chatChunk, sleep, sse, startBackstop } from "./support/index.mjs";
-import { ask, hang, refuse, startModels } from "./support/operations.mjs";
+import { answer, ask, hang, inTurn, many, refuse, startModels } from "./support/operations.mjs";
+import { textOf } from "./support/unattended.mjs";
 
 async function start(t, models, route) {
   const mock = await startModels(models, { t });
@@ -56,6 +57,37 @@ describe("when events meet", { concurrency: 3 }, () => {
     const { headers, text } = await ask(proxy, "work", { stream: true });
     assert.equal(headers.get("x-backstop-target"), "p/second");
     assert.match(text, /Hello.*It broke/s);
+  });
+
+  it("words that come as a stalled stream breaks are not said again by the call that resumes it", async (t) => {
+    const [opening, middle, rest] = [
+      "This opening has more than enough words",
+      " and a middle",
+      " and an end.",
+    ];
+    let stalled;
+    const { mock, proxy } = await start(t, {}, { chain: ["p/first"] });
+    await many(25, 5, () => ask(proxy, "work", { stream: true }));
+    mock.models.first = inTurn(
+      async (request, response) => {
+        stalled = response;
+        await beginStream(response, [chatChunk({ role: "assistant", content: opening })]);
+      },
+      async (...call) => {
+        const event = words(middle);
+        stalled.socket.write(`${event.length.toString(16)}\r\n${event}\r\nnot a chunk\r\n`);
+        await once(stalled, "close");
+        return answer(opening + middle + rest)(...call);
+      },
+      answer(opening + middle + rest),
+    );
+    assert.equal(textOf(await ask(proxy, "work", { stream: true })), opening + middle + rest);
+  });
+
+  it("a fallback's smaller context does not hide why the first target failed", async (t) => {
+    const second = refuse(400, "This model's maximum context length is 8192 tokens.");
+    const { proxy } = await start(t, { first: refuse(503), second });
+    assert.equal((await ask(proxy, "work")).status, 502);
   });
 
   it("a caller who reads a download slowly is not the provider's silence", async (t) => {

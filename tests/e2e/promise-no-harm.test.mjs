@@ -5,6 +5,7 @@ import { test } from "node:test";
 import { apis } from "./sdks/providers.mjs";
 import { readReply } from "./sdks/read-reply.mjs";
 import { sendJson, sse, startBackstop, startMock } from "./support/index.mjs";
+import { ask } from "./support/operations.mjs";
 import { seeded } from "./support/seeded.mjs";
 
 const schema = {
@@ -166,4 +167,34 @@ test("generated requests get the same result, at the same cost, as without a pro
     const about = `seed ${seed}: ${generated.host.name}, ${JSON.stringify(generated.request)}`;
     assert.deepEqual({ about, ...proxied }, { about, ...direct });
   }
+});
+
+test("a thinking budget comes on top of the limit, whether it is the caller's level or in params", async (t) => {
+  const mock = await startMock((request, response) => sendJson(response, {}, 404), { t });
+  const providers = { g: { type: "gemini", base_url: mock.url, api_key: "provider-test-key" } };
+  const chain = ["g/gemini-2.5-pro"];
+  const routes = { plain: chain, deep: { chain, params: { set: { reasoning: 20000 } } } };
+  const proxy = await startBackstop({ providers, routes }, { t });
+  await ask(proxy, "plain", { reasoning_effort: "high" });
+  await ask(proxy, "deep");
+  assert.deepEqual(
+    mock.requests.map(({ body }) => {
+      const { maxOutputTokens, thinkingConfig } = body.generationConfig;
+      return maxOutputTokens - thinkingConfig.thinkingBudget;
+    }),
+    [16384, 16384],
+  );
+});
+
+test("the conversation that is built to translate counts among the bytes in flight", async (t) => {
+  const mock = await startMock((request, response) => sendJson(response, {}, 404), { t });
+  const provider = (type) => ({ type, base_url: mock.url, api_key: "provider-test-key" });
+  const providers = { same: provider("openai"), other: provider("gemini") };
+  const proxy = await startBackstop({ providers, limits: { bytes_in_flight: "8MB" } }, { t });
+  const messages = Array.from({ length: 25_001 }, (_, i) => ({
+    role: i % 2 ? "assistant" : "user",
+    content: "a",
+  }));
+  assert.equal((await ask(proxy, "same/model", { messages })).status, 404);
+  assert.equal((await ask(proxy, "other/model", { messages })).status, 503);
 });

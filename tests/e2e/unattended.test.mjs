@@ -1,8 +1,8 @@
 // Hangs, quotas and blips are ridden out with nothing tuned. scripts/bench-hedge measures how fast.
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
-import { waitFor } from "./support/index.mjs";
-import { answer, ask, hang, inTurn, many, refuse, statsOf } from "./support/operations.mjs";
+import { startBackstop, waitFor } from "./support/index.mjs";
+import { answer, ask, hang, inTurn, many, refuse, startModels, statsOf } from "./support/operations.mjs";
 import { seeded } from "./support/seeded.mjs";
 import { batch, hangingModel, limitedModel, sentence, timed, withDefaults } from "./support/unattended.mjs";
 
@@ -96,6 +96,45 @@ describe("under the defaults", { concurrency: 4 }, () => {
         ["first_try", "retried"],
       );
     }));
+
+  it("requests that are the same as a failed one keep their retries, but for its one repeat", () =>
+    withDefaults(refuse(500), async (proxy) => {
+      const same = () => ask(proxy, "work", { messages: [{ role: "user", content: "The same" }] });
+      await same();
+      const replies = await many(4, 4, same);
+      assert.ok(replies.some(({ attempts }) => attempts === 3));
+    }));
+
+  it("a batch on one route does not hold up another route", () =>
+    withDefaults(
+      limitedModel(() => 20),
+      async (proxy, mock) => {
+        const leaver = new AbortController();
+        const busy = Promise.allSettled(
+          Array.from({ length: 300 }, () => ask(proxy, "work", { signal: leaver.signal })),
+        );
+        await waitFor(async () => (await onlyTarget(proxy))?.queued > 150);
+        assert.equal((await ask(proxy, "chat")).status, 200);
+        assert.ok((await onlyTarget(proxy)).queued > 50, `${mock.requests.length} calls`);
+        leaver.abort();
+        await busy;
+      },
+      { routes: { work: ["p/only"], chat: ["p/only"] } },
+    ));
+
+  it("a caller whose own key is rate limited does not hold up one with another key", async (t) => {
+    const only = (request, response) =>
+      request.headers.authorization === "Bearer spent-key"
+        ? refuse(429, "Slow down.", { "retry-after": "30" })(request, response)
+        : good(request, response);
+    const { provider } = await startModels({ only }, { t });
+    const providers = { p: { type: "openai", base_url: provider.base_url, api_key: "passthrough" } };
+    const proxy = await startBackstop({ providers, routes: { work: ["p/only"] } }, { t });
+    const askWith = (key) =>
+      ask(proxy, "work", { headers: { authorization: `Bearer ${key}`, "x-backstop-timeout": "10s" } });
+    assert.ok((await many(20, 4, () => askWith("spent-key"))).every(({ status }) => status === 429));
+    assert.equal((await askWith("other-key")).status, 200);
+  });
 
   it("a stream that dies midway counts toward the circuit", () =>
     withDefaults(

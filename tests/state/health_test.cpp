@@ -111,6 +111,17 @@ TEST(ExpiringMap, ForgetsInTimeAndStaysBounded) {
   EXPECT_EQ(map.find(999, dawn + 999s), nullptr);
 }
 
+TEST(RetryBudget, HoldsRetriesThatHangThoughEarlierOnesSucceeded) {
+  RetryBudget budget;
+  for (int i = 0; i < 50; ++i) budget.note_result(true, dawn);
+  int granted = 0;
+  for (int i = 0; i < 1000; ++i) {
+    budget.count_first_attempt(dawn + 2s);
+    granted += budget.try_spend(dawn + 2s, 0.2) ? 1 : 0;
+  }
+  EXPECT_LE(granted, 200);
+}
+
 TEST(FailedRequests, KnowsRepeatsForAsLongAsClientsBackOff) {
   FailedRequests failed;
   const FailedRequests::Key key{.size = 10, .hash = 1};
@@ -128,12 +139,22 @@ TEST(FailedRequests, GivesTheErrorAgainOnlyToTwoRetriesThatComeAsTold) {
   FailedRequests failed;
   const FailedRequests::Key key{.size = 10, .hash = 1};
   failed.add(key, dialect::ErrorReply{.status = 504}, dawn);
+  failed.add(key, dialect::ErrorReply{.status = 504}, dawn);
   EXPECT_FALSE(failed.find(key, dawn + 50ms)->error);
   EXPECT_EQ(failed.find(key, dawn + 210ms)->error->status, 504);
   EXPECT_TRUE(failed.find(key, dawn + 420ms)->error);
   EXPECT_FALSE(failed.find(key, dawn + 630ms)->error);
-  failed.repeat_succeeded(key);
-  EXPECT_FALSE(failed.find(key, dawn + 1s));
+}
+
+TEST(FailedRequests, ExpectsOneRepeatForEachErrorUntilTheRequestSucceeds) {
+  FailedRequests failed;
+  const FailedRequests::Key key{.size = 10, .hash = 1};
+  failed.add(key, std::nullopt, dawn);
+  EXPECT_TRUE(failed.find(key, dawn));
+  EXPECT_FALSE(failed.find(key, dawn));
+  failed.repeat_failed(key, dawn);
+  failed.succeeded(key);
+  EXPECT_FALSE(failed.find(key, dawn));
 }
 
 }  // namespace

@@ -200,6 +200,18 @@ TEST(Pacing, LeavesOneRequestsRefusalsToThatRequest) {
   EXPECT_FALSE(rate.requests_per_second(now));
 }
 
+TEST(Pacing, ExpectsNoTurnSoonOnceRefusalsHaveOutlastedAMinutesQuota) {
+  RateController rate;
+  const Time start = Time() + 1h;
+  for (Time now = start; now < start + 80s; now = std::max(now + 10ms, rate.next_turn(now))) {
+    rate.on_refused(rate.take_turn(1, now), {}, false, now);
+    if (now < start + 60s) {
+      EXPECT_LT(rate.least_wait(0, 0, now), 1min);
+    }
+  }
+  EXPECT_GT(rate.least_wait(0, 0, start + 80s), 2min);
+}
+
 TEST(TurnQueue, LetsClientsTakeTurns) {
   StatedLimits limits;
   limits.set({.requests_per_minute = 60});

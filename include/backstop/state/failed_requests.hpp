@@ -32,12 +32,14 @@ class FailedRequests {
   void add(Key key, std::optional<dialect::ErrorReply> error, Time now);
   std::optional<Repeat> find(Key key, Time now);
   void repeat_failed(Key key, Time now);
-  void repeat_succeeded(Key key) { entries_.lock()->erase(key.hash); }
+  void succeeded(Key key) { entries_.lock()->erase(key.hash); }
 
  private:
   struct Entry {
     Time chain_spent;
     Time last_answered;
+    int repeats_due =
+        0;  // one for each error, since others may be sending the same request for the first time
     std::optional<dialect::ErrorReply> error;
     int errors_left = 0;
   };

@@ -27,6 +27,7 @@ class RateController final : public Throttle {
   // `again`: this request was refused before, which may say more about it than about the target.
   void on_refused(const Ticket& ticket, const RateLimitSignal& signal, bool again, Time now);
 
+  bool paced(Time now) const;
   // Nothing while calls are not paced, or not by that measure.
   std::optional<double> requests_per_second(Time now) const;
   std::optional<double> tokens_per_second(Time now) const;
@@ -51,7 +52,6 @@ class RateController final : public Throttle {
     std::optional<std::uint64_t> probe;  // that is out, and has not been refused
   };
 
-  bool paced(Time now) const;
   double weight_of(std::int64_t tokens) const;
   void end_period(Time now);
   void slow_down(double accepted_per_second, double refused_share, Time now);

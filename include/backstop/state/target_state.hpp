@@ -78,14 +78,31 @@ struct TargetFacts {
   ExpiringMap<std::monostate, 1024> needs_raised_limit;
 };
 
+using RatePacer = PacerOf<RateController>;
+
+// How calls to a target are paced. The rates are nothing while they are not, or not by that measure.
+struct Pace {
+  std::optional<double> requests_per_second;
+  std::optional<double> tokens_per_second;
+  std::size_t queued = 0;
+};
+
 // Safe to share between threads.
-struct TargetState {
+class TargetState {
+ public:
   explicit TargetState(const dialect::Quirks& quirks) : known_quirks(quirks) {}
+
+  // Callers who pass on their own keys have quotas of their own.
+  std::shared_ptr<RatePacer> pacer_for_key(std::string_view callers_key, Time now);
+  Pace pace(Time now);  // of all keys together
 
   const dialect::Quirks known_quirks;
   Guarded<TargetFacts> facts;
-  PacerOf<RateController> pacer;
+  RatePacer pacer;                                  // for the provider's own keys
   std::atomic<std::size_t> waiting_for_limits = 0;  // its share of the queue at its provider's pacer
+
+ private:
+  Guarded<std::unordered_map<std::size_t, std::shared_ptr<RatePacer>>> pacers_by_key_;
 };
 
 }  // namespace backstop::state

@@ -57,6 +57,10 @@ void Attempt::send_written() {
     fail({.kind = FailureKind::skipped, .detail = reason, .never_sent = true}, reason);
     return;
   }
+  if (const auto full = payload_.charge_conversation()) {
+    listener_.on_overload(*full);
+    return;
+  }
   bytes_sent_ = outgoing->body.size() + outgoing->loan.bytes.size();
   // A body that is passed through is the request's own, which is charged already.
   if (!request_.passes_through() && !charge(outgoing->body.size())) return;
@@ -111,6 +115,13 @@ void Attempt::cancel() {
   call_.cancel();
 }
 
+void Attempt::discard_reply() {
+  if (busy()) return;
+  std::string().swap(body_);
+  plan_.changes.repair.reset();
+  lease_.shrink(lease_.size());
+}
+
 void Attempt::resume() {
   last_progress_ = Clock::now();
   call_.resume();
@@ -161,6 +172,7 @@ void Attempt::on_body(std::string_view bytes) {
   }
   if (const std::size_t limit = request_.setup().settings.limits.reply;
       received_ > limit && !request_.passes_through()) {
+    on_caught_up();
     fail_plainly(FailureKind::unavailable,
                  fmt::format("the reply is larger than the limit of {} bytes", limit));
     return;
@@ -182,6 +194,9 @@ void Attempt::on_end() {
 }
 
 void Attempt::on_error(const net::CallError& error) {
+  // Output that came in the same read must be known, or a call that resumes the stream would repeat it.
+  on_caught_up();
+  if (!running_) return;
   if (error.local) {
     listener_.on_overload(Error{fmt::format("Backstop cannot call the provider: {}.", error.message)});
   } else if (status_ != 0 && !accepted()) {
@@ -198,9 +213,14 @@ void Attempt::judge_refusal() {
   call_.cancel();
   request_.redact(body_);  // before it is cut to length, which could leave half a key
   inspect::remove_nonce(body_, plan_.changes.nonce);
-  Failure failure = dialect::classify_error(status_, body_, payload_.view.body);
-  if (result_.rate_limit.retry_after) failure.retry_after = result_.rate_limit.retry_after;
-  on_refusal(std::move(failure));
+  // The error's words may be looked for in the whole request.
+  work_.run(
+      payload_.text().size(),
+      [this] { refusal_ = dialect::classify_error(status_, body_, payload_.view.body); },
+      [this] {
+        if (result_.rate_limit.retry_after) refusal_.retry_after = result_.rate_limit.retry_after;
+        on_refusal(std::move(refusal_));
+      });
 }
 
 void Attempt::on_refusal(Failure failure) {

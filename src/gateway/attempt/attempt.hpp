@@ -76,7 +76,7 @@ class Attempt : public net::CallListener {
   // of its stream. `committed` is the attempt whose text the caller already has, if any.
   virtual std::string_view body_for_caller() { return body_; }
   virtual void finish_stream(CallerStream& /*stream*/, Attempt* /*committed*/) {}
-  virtual void discard_reply() { lease_.shrink(lease_.size()); }
+  virtual void discard_reply();
 
  protected:
   // These two may run on a helper thread, and more than once.
@@ -130,6 +130,7 @@ class Attempt : public net::CallListener {
   std::string traceparent_;
   net::Lease lease_;
   Result<dialect::AuxiliaryCall> written_;
+  Failure refusal_;
   Remedy remedy_;
 
   Time started_ = Clock::now();

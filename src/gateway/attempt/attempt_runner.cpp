@@ -4,8 +4,8 @@
 
 #include "backstop/core/failure_table.hpp"
 #include "backstop/core/random.hpp"
-#include "backstop/core/text.hpp"
 #include "backstop/inspect/repair.hpp"
+#include "gateway/attempt/assessment.hpp"
 #include "gateway/request/allowance.hpp"
 
 namespace backstop::gateway {
@@ -124,7 +124,10 @@ void AttemptRunner::ask_turn(AttemptId id) {
     return;
   }
   slots_[id].turn = std::make_unique<Turn>(parts_.loop, target);
-  const Turn::Ask ask{.terms = terms, .client = parts_.request.caller_hash(), .is_retry = id > 0};
+  // A batch on one route must not hold up another route, even where no key tells their callers apart.
+  const std::size_t client =
+      parts_.request.caller_hash() + std::hash<std::string_view>()(parts_.request.chain.route);
+  const Turn::Ask ask{.terms = terms, .client = client, .is_retry = id > 0};
   slots_[id].turn->ask(ask, parts_.owner, [this, id](std::optional<Duration> refused) {
     const Time then = Clock::now();
     if (refused) {
@@ -247,66 +250,22 @@ void AttemptRunner::on_finished(Attempt& attempt) {
   close(slots_[id], now);
   // A reply that the provider itself gave up on is no sign of health.
   const bool gave_up = result.finding.failure && result.finding.failure->kind == FailureKind::unavailable;
-  if (result.has_reply && !gave_up) {
-    target_at(attempt.plan().spec.target)
-        .on_reply(attempt.plan(), attempt.silence_times(), !result.finding.failure, now);
-  }
+  Target& target = target_at(attempt.plan().spec.target);
+  if (result.has_reply && !gave_up)
+    target.on_reply(attempt.plan(), attempt.silence_times(), !result.finding.failure, now);
   if (!result.finding.failure) {
     machine_.on_success(id);
     run_actions();
     return;
   }
   failures_.push_back(failure_of(attempt, slots_[id].entry, parts_.request));
-  const policy::FailedAttempt failed = assess(attempt, now);
+  const policy::FailedAttempt failed =
+      assess_failure(attempt, target, *slots_[id].turn, !machine_.expiry(id, now).of_silence, now);
   if (row_of(failed.kind).cure == Cure::repair && attempt.reply() != nullptr)
     repair_ = inspect::repair_turn(*attempt.reply(), result.finding, attempt.error_body());
   machine_.on_failure(id, failed, now);
   if (!machine_.may_deliver(id)) attempt.discard_reply();
   run_actions();
-}
-
-// Passes on what a failure teaches, and says what could be done about it.
-policy::FailedAttempt AttemptRunner::assess(Attempt& attempt, Time now) {
-  const AttemptResult& result = attempt.result();
-  const Failure& failure = *result.finding.failure;
-  const bool turned_down =
-      attempt.status() / 100 == 4 && attempt.status() != 408 &&
-      (class_of(failure.kind) != FailureClass::schema || failure.kind == FailureKind::schema_rejected);
-  const dialect::Reply* reply = attempt.reply();
-  const bool context_full =
-      reply != nullptr &&
-      std::ranges::count(reply->choices, dialect::Finish::context_full, &dialect::Choice::finish) > 0;
-  policy::FailedAttempt failed{
-      .kind = failure.kind,
-      .retry_after = failure.retry_after,
-      .took = now - attempt.started(),
-      .did_nothing = failure.never_sent || turned_down,
-      .has_reply = result.has_reply,
-      .usable = result.finding.usable,
-      .in_calls = result.finding.in_calls,
-      .unsound_stream = result.unsound_stream,
-      .seam_refused = result.seam_refused,
-      .limit_can_rise = !attempt.busy() && attempt.plan().limit_can_rise && !context_full};
-  if (result.has_reply || result.seam_refused || attempt.busy()) return failed;
-
-  Target& target = target_at(attempt.plan().spec.target);
-  target.on_failure(attempt.plan(), failure, result.remedy, failed, now);
-  if (failed.has_correction) return failed;
-  // A call that ran out of time while it was writing shows a limit that is too short, not a target that is
-  // down.
-  const bool was_writing = failure.kind == FailureKind::timeout &&
-                           attempt.silence() != policy::Silence::before_output &&
-                           !machine_.expiry(attempt.id(), now).of_silence;
-  if (!was_writing) target.feed_circuit(failure, failed, now);
-
-  if (failure.kind == FailureKind::rate_limited && !failed.has_other_key) {
-    state::RateLimitSignal signal = result.rate_limit;
-    signal.retry_after = failure.retry_after;
-    signal.about_tokens = signal.about_tokens || contains(to_lower(failure.detail), "token");
-    slots_[attempt.id()].turn->on_rate_limited(signal, target.note_rate_limited() || !failure.about_key, now);
-    failed.is_busy = target.is_busy(now);
-  }
-  return failed;
 }
 
 // A call that lost to another at its own target had hung. One that lost elsewhere may only have been slow.
@@ -325,24 +284,11 @@ void AttemptRunner::record_diversions(std::optional<std::size_t> winner) {
 
 Answer AttemptRunner::answer_of(AttemptId id) {
   Attempt& attempt = *slots_[id].attempt;
-  const policy::AttemptSpec& spec = attempt.plan().spec;
-  Outcome outcome = attempt.result().finding.healed ? Outcome::healed : Outcome::first_try;
-  if (attempt.result().finding.failure) {
-    outcome = Outcome::failed;
-  } else if (resumed_ || spec.wanted == policy::Wanted::rest_of_text) {
-    outcome = Outcome::resumed;
-  } else if (spec.target > 0) {
-    outcome = Outcome::fallback;
-  } else if (spec.repair) {
-    outcome = Outcome::repaired;
-  } else if (spec.cure != Cure::none) {
-    outcome = Outcome::retried;
-  }
   const auto committed = machine_.committed();
   return {.attempt = attempt,
           .committed = committed ? slots_[*committed].attempt.get() : nullptr,
           .entry = slots_[id].entry,
-          .outcome = outcome};
+          .outcome = outcome_of(attempt, resumed_)};
 }
 
 void AttemptRunner::report_failure_of_all() {

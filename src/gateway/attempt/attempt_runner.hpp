@@ -91,7 +91,6 @@ class AttemptRunner final : private policy::Conditions, private AttemptListener 
   void start_attempt(policy::AttemptId id);
   void cancel(policy::AttemptId id);
   void close(Slot& slot, Time now);
-  policy::FailedAttempt assess(Attempt& attempt, Time now);
   void record_diversions(std::optional<std::size_t> winner);
   Answer answer_of(policy::AttemptId id);
   void report_failure_of_all();

@@ -29,10 +29,10 @@ class GenerationAttempt final : public Attempt, private StreamGate {
   }
 
   void discard_reply() override {
+    Attempt::discard_reply();
     if (busy() || !reader_) return;
     reader_->discard();
     delivery_->discard();
-    Attempt::discard_reply();
   }
 
  private:
@@ -91,7 +91,7 @@ class GenerationAttempt final : public Attempt, private StreamGate {
   }
 
   void on_caught_up() override {
-    if (!accepted() || busy()) return;
+    if (!accepted() || busy() || !running_) return;
     report_progress();
     if (running_ && stream_ != nullptr && !stream_->buffer().empty()) listener_.on_output(*this);
   }
@@ -156,7 +156,7 @@ class GenerationAttempt final : public Attempt, private StreamGate {
     result_.has_reply = true;
     finding = std::move(inspected_);
     if (finding.failure) note_whether_unsound(*finding.failure);
-    if (!delivery_->can_make(finding.amendments, reader_->reply())) {
+    if (!delivery_->can_make(finding.amendments)) {
       finding.amendments.clear();
       if (!finding.failure && std::exchange(finding.healed, false)) {
         fail_plainly(FailureKind::invalid_json, "the output needed healing, and had already been relayed");

@@ -27,9 +27,6 @@ class Delivery {
   bool can_make(const std::vector<inspect::Amendment>& amendments) const {
     return !relay_ || relay_->can_make(amendments);
   }
-  bool can_make(const std::vector<inspect::Amendment>& amendments, const dialect::Reply& /*reply*/) const {
-    return can_make(amendments);
-  }
 
   // For a caller that does not stream. The view lasts as long as this and `reader`.
   std::string_view body(inspect::ReplyReader& reader, const std::vector<inspect::Amendment>& amendments);

@@ -43,8 +43,8 @@ int weight_of(const AttemptFailure& failed, bool of_first_target_called) {
   if (kind == FailureKind::skipped) return 0;
   // The first target's refusal is what the caller would have heard without a proxy. A later one's is about a
   // model that the caller never chose.
-  if (kind == FailureKind::bad_request) return of_first_target_called ? 3 : 1;
-  return 2;
+  if (row_of(kind).blame == Blame::request && !of_first_target_called) return 1;
+  return kind == FailureKind::bad_request ? 3 : 2;
 }
 
 int status_for(const Failure& failure) {

@@ -35,6 +35,19 @@ state::SchemaCache::Schemas compile_tools(state::SchemaCache& cache,
   return compiled;
 }
 
+std::size_t memory_of(const std::vector<dialect::Block>& blocks) {
+  std::size_t bytes = blocks.capacity() * sizeof(dialect::Block);
+  for (const dialect::Block& block : blocks) bytes += memory_of(block.content);
+  return bytes;
+}
+
+// Its text stays in the request, but many short turns take far more room than their JSON.
+std::size_t memory_of(const dialect::Conversation& conversation) {
+  std::size_t bytes = memory_of(conversation.system) + conversation.turns.capacity() * sizeof(dialect::Turn);
+  for (const dialect::Turn& turn : conversation.turns) bytes += memory_of(turn.blocks);
+  return bytes;
+}
+
 }  // namespace
 
 std::optional<Rejection> Payload::parse(std::string body) {
@@ -108,8 +121,17 @@ std::string Payload::unchecked_keywords() const {
 }
 
 const Result<dialect::Conversation>& Payload::conversation() {
-  std::call_once(conversation_read_, [this] { conversation_ = request_.dialect().read_conversation(view); });
+  std::call_once(conversation_read_, [this] {
+    const auto& read = conversation_.emplace(request_.dialect().read_conversation(view));
+    if (read) conversation_bytes_ = memory_of(*read);
+  });
   return *conversation_;
+}
+
+std::optional<Error> Payload::charge_conversation() {
+  if (conversation_bytes_ == conversation_lease_.size()) return std::nullopt;
+  conversation_lease_ = request_.lease.sibling();
+  return conversation_lease_.resize(conversation_bytes_);
 }
 
 std::size_t Payload::hash() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <mutex>
 
 #include "gateway/request/request.hpp"
@@ -35,6 +36,8 @@ class Payload {
   // Each is worked out on first need. The first may be asked for on any thread.
   const Result<dialect::Conversation>& conversation();
   std::size_t hash();
+  // Counts the conversation among the bytes in flight, if it has been built. The error says there is no room.
+  std::optional<Error> charge_conversation();
 
   dialect::RequestView view;
   std::string unread_body;  // of a request that is passed through, in place of all else
@@ -48,6 +51,8 @@ class Payload {
 
   std::once_flag conversation_read_;
   std::optional<Result<dialect::Conversation>> conversation_;
+  std::atomic<std::size_t> conversation_bytes_ = 0;
+  net::Lease conversation_lease_;
   std::optional<std::size_t> hash_;
 };
 

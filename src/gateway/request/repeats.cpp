@@ -24,7 +24,7 @@ const std::optional<state::FailedRequests::Repeat>& Repeats::look_up() {
 }
 
 void Repeats::note_success() {
-  if (repeat_) memory().repeat_succeeded(key());
+  if (memory().may_hold(payload_.text().size(), request_.start)) memory().succeeded(key());
 }
 
 std::string Repeats::note_failure(const dialect::ErrorReply& error, bool spent_chain, bool head_has_left) {

@@ -44,7 +44,7 @@ void plan_limit(Plan& plan, const dialect::RequestView& view, const config::Poli
       policy.max_output_tokens,
       {.callers = view.max_tokens,
        .models_most = quirks.max_output_tokens,
-       .thinking_budget = view.thinking_budget.value_or(0),
+       .thinking_budget = plan.thinking_budget,
        .can_run_again = !plan.live && !view.resumes && (!view.side_effects || policy.replay),
        .streamed = plan.changes.stream || plan.spec.unwatched,  // a retry keeps its limit
        .raised = plan.spec.raised,

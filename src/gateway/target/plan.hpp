@@ -17,6 +17,7 @@ struct Plan {
   SchemaForms forms;
   dialect::Changes changes;
   inspect::Expectation expectation;
+  std::int64_t thinking_budget = 0;
   std::int64_t tokens_sent_on = 0;  // to the caller, by the attempts that this one resumes
 
   // Set by complete_plan(), after which the plan points into itself and must not move.

@@ -22,11 +22,15 @@ Target::Target(const Request& request, Payload& payload, std::size_t index, Time
       index_(index),
       state_(request.passes_through() ? std::make_shared<state::TargetState>(dialect::Quirks())
                                       : upstream().state->target(where().model)),
+      pacer_(settings().passthrough_key ? state_->pacer_for_key(request.caller.provider_key, now)
+                                        : std::shared_ptr<state::RatePacer>(state_, &state_->pacer)),
       dialect_(upstream().provider->dialect_for(request.caller.endpoint, where().model,
                                                 !payload.view.tools.empty() || payload.view.has_other_tools)),
       quirks_(state_->known_quirks),
       forms_(request, payload, index, dialect_ == request.caller.endpoint.dialect) {
   if (!request.generates()) return;
+  const std::string_view extra_body = policy().extra_body ? *policy().extra_body : std::string_view();
+  thinking_ = dialect::thinking_of(payload.view, policy().params.get(), extra_body, quirks_);
   const auto facts = state_->facts.lock();
   if (!facts->lessons.empty()) {
     if (const dialect::Quirks* learned = facts->lessons.find(lesson_key(), now)) quirks_ = *learned;
@@ -97,6 +101,7 @@ Plan Target::plan(const policy::AttemptSpec& spec, std::optional<dialect::Change
   if (!request_.generates()) return plan;
 
   plan.spec.raised = spec.raised || starts_raised_;
+  plan.thinking_budget = thinking_.budget;
   plan.changes.stream = streams(spec);
   plan.changes.repair = std::move(turns);
   plan.changes.params = rules.params.get();

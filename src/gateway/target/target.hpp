@@ -1,5 +1,6 @@
 #pragma once
 
+#include "backstop/dialect/thinking.hpp"
 #include "gateway/target/plan.hpp"
 
 namespace backstop::gateway {
@@ -21,6 +22,7 @@ class Target {
   const config::Provider& settings() const { return request_.setup().settings.providers[where().provider]; }
   const Upstream& upstream() const { return request_.setup().upstreams[where().provider]; }
   const std::shared_ptr<state::TargetState>& state() const { return state_; }
+  const std::shared_ptr<state::RatePacer>& pacer() const { return pacer_; }  // of the quota that it draws on
 
   // False if its circuit is open and it `may_bypass`.
   bool admit(bool may_bypass, Time now);
@@ -58,9 +60,11 @@ class Target {
   Payload& payload_;
   std::size_t index_;
   std::shared_ptr<state::TargetState> state_;
+  std::shared_ptr<state::RatePacer> pacer_;
   dialect::Id dialect_;
   dialect::Quirks quirks_;
   SchemaForms forms_;
+  dialect::Thinking thinking_;
   std::optional<std::size_t> schema_hash_;
   std::string nonce_;
   bool starts_raised_ = false;

@@ -31,7 +31,7 @@ state::Silences& Target::silences(state::TargetFacts& facts, policy::Silence sil
                          .has_tools = !view.tools.empty() || view.has_other_tools,
                          .size_class = state::RequestKind::size_class_of(payload_.whole().text().size()),
                          .effort = view.effort,
-                         .slow = view.slow});
+                         .slow = thinking_.slow});
   return silence == policy::Silence::before_output ? model.before_output : model.within_output;
 }
 
@@ -50,10 +50,8 @@ void Target::on_diverted(policy::Silence silence, Duration length) {
 }
 
 bool Target::is_busy(Time now) const {
-  const auto is_paced = [&](const state::RateController& rate) {
-    return rate.requests_per_second(now).has_value();
-  };
-  return state_->facts.lock()->last_reply > now - lesson_lasts || state_->pacer.with_throttle(is_paced);
+  if (state_->facts.lock()->last_reply > now - lesson_lasts) return true;
+  return pacer_->with_throttle([&](const state::RateController& rate) { return rate.paced(now); });
 }
 
 void Target::on_taken(const Plan& plan, Time now) {

@@ -44,7 +44,7 @@ void Turn::advance() {
 }
 
 std::shared_ptr<state::Pacer> Turn::pacer() const {
-  if (stage_ == Stage::learned_rate) return {target_.state(), &target_.state()->pacer};
+  if (stage_ == Stage::learned_rate) return target_.pacer();
   return {target_.upstream().state, &target_.upstream().state->pacer};
 }
 
@@ -124,10 +124,9 @@ void Turn::stop_waiting() {
 
 void Turn::on_rate_limited(const state::RateLimitSignal& signal, bool again, Time now) {
   if (!rate_ticket_) return;
-  const auto& state = target_.state();
-  state->pacer.with_throttle(
+  target_.pacer()->with_throttle(
       [&](state::RateController& rate) { rate.on_refused(*rate_ticket_, signal, again, now); });
-  serve_queue(loop_, {state, &state->pacer});
+  serve_queue(loop_, target_.pacer());
 }
 
 void Turn::release(std::optional<std::int64_t> tokens_used) {

@@ -23,7 +23,7 @@ export async function withDefaults(model, play, more = {}) {
   }
 }
 
-const textOf = ({ content, text }) =>
+export const textOf = ({ content, text }) =>
   content ?? [...text.matchAll(/"content":("[^"]*")/g)].map(([, piece]) => JSON.parse(piece)).join("");
 
 /** One request, with the time that it took and whether the whole sentence came. */
