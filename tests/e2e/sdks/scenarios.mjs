@@ -165,6 +165,9 @@ export function declareCallers(prefix, callers, optionsOf = () => ({})) {
   for (const [name, connect] of Object.entries(callers)) {
     describe(prefix + name, () => declareScenarios(connect, optionsOf(name)));
   }
-  test(`${prefix}keep-alives are accepted, and so is a failure after them`, (t) =>
+  // The Vercel AI SDK cancels a stream that begins with an error.
+  const crashes = prefix.startsWith("ai ") && process.versions.node.startsWith("18.");
+  const skip = crashes && "Node 18's fetch crashes when a stream with unread data is cancelled";
+  test(`${prefix}keep-alives are accepted, and so is a failure after them`, { skip }, (t) =>
     checkKeepAlives(t, Object.values(callers)));
 }
