@@ -34,12 +34,12 @@ sys_seconds end_of(Period period, sys_seconds now) {
 
 Spending::Sum Spending::in(Period period, sys_seconds now) const {
   const Sum& sum = sums_[index_of(period)];
-  return now < sum.until ? sum : Sum{.until = end_of(period, now)};
+  return now < sum.until ? sum : Sum();
 }
 
 void Spending::add_to(Period period, const Sum& more, sys_seconds now) {
   const Sum sum = in(period, now);
-  sums_[index_of(period)] = {.until = sum.until,
+  sums_[index_of(period)] = {.until = now < sum.until ? sum.until : end_of(period, now),
                              .tokens = capped_sum(sum.tokens, more.tokens),
                              .nanodollars = capped_sum(sum.nanodollars, more.nanodollars)};
 }

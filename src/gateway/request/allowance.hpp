@@ -11,7 +11,7 @@ class Allowance {
   static bool is_needed(const Request& request);
 
   // `request` is routed, and outlives this.
-  Allowance(net::Loop& loop, const Request& request) : request_(request), timer_(loop) {}
+  Allowance(net::Loop& loop, Request& request) : request_(request), timer_(loop) { request.allowance = this; }
   Allowance(const Allowance&) = delete;
   Allowance& operator=(const Allowance&) = delete;
   ~Allowance();

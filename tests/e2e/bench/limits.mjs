@@ -17,10 +17,7 @@ function storeCalls(redis) {
 }
 
 export async function limits() {
-  const row = table(
-    ...["Work", "Without, µs", "With limits and a shared budget, µs", "Ratio", "Goal"],
-    ...["Store calls a second", "The store's µs a call"],
-  );
+  const row = table("Work", "Without, µs", "With limits and a shared budget, µs", "Ratio", "Goal");
   const [upstream, redis] = await Promise.all([startSimulator(), startRedis()]);
   const config = (client) => ({
     ...configBefore(upstream),
@@ -38,10 +35,8 @@ export async function limits() {
     const turns = [];
     for (let round = 0; round < options.rounds; round++) {
       const without = await cpuPerRequest(free, work, options.seconds);
-      const before = { calls: storeCalls(redis), time: cpuMicrosecondsOf(redis.pid) };
       const withLimits = await cpuPerRequest(limited, work, options.seconds);
-      const storeTime = cpuMicrosecondsOf(redis.pid) - before.time;
-      turns.push({ without, withLimits, storeTime, calls: storeCalls(redis) - before.calls });
+      turns.push({ without, withLimits });
     }
     const middle = (figure, digits) => median(turns.map(figure)).toFixed(digits);
     row(
@@ -50,9 +45,43 @@ export async function limits() {
       middle((turn) => turn.withLimits, 1),
       middle((turn) => turn.withLimits / turn.without, 2),
       1.1,
-      middle((turn) => turn.calls / options.seconds, 0),
-      middle((turn) => turn.storeTime / turn.calls, 0),
     );
   }
-  for (const server of [free, limited, upstream, redis]) await server.stop();
+  for (const server of [free, limited]) await server.stop();
+  await storeLoad(config({}), redis);
+  for (const server of [upstream, redis]) await server.stop();
+}
+
+/** Every key is in use at every replica. */
+async function storeLoad(config, redis) {
+  const row = table("Replicas", "Keys", "Store calls a second", "The store's µs a call");
+  const names = Array.from({ length: 30 }, (_, index) => `key-${index}`);
+  const clients = Object.fromEntries(names.map((name) => [name, { key: `the-${name}`, ...far }]));
+  const body = JSON.stringify(workloads[0].bodies()[0]);
+  for (const length of [3, 10]) {
+    const replicas = [];
+    while (replicas.length < length)
+      replicas.push(await startBackstop({ ...config, clients, store: redis.url }));
+    const useKeys = async (replica, until) => {
+      for (let turn = 0; Date.now() < until; turn++) {
+        const headers = {
+          "content-type": "application/json",
+          authorization: `Bearer the-${names[turn % names.length]}`,
+        };
+        const reply = await fetch(replica.url + path, { method: "POST", headers, body });
+        if (!reply.ok) throw new Error(await reply.text());
+        await reply.text();
+      }
+    };
+    const useAll = (seconds) =>
+      Promise.all(replicas.map((replica) => useKeys(replica, Date.now() + 1000 * seconds)));
+    // Rows grow for a minute, as the rates' windows fill.
+    await useAll(options.rounds === 1 ? 1 : 60);
+    const before = { calls: storeCalls(redis), time: cpuMicrosecondsOf(redis.pid) };
+    await useAll(options.seconds);
+    const time = cpuMicrosecondsOf(redis.pid) - before.time;
+    const calls = storeCalls(redis) - before.calls;
+    row(length, names.length, (calls / options.seconds).toFixed(0), (time / calls).toFixed(0));
+    for (const replica of replicas) await replica.stop();
+  }
 }
