@@ -36,11 +36,10 @@ observe::TargetHealth health_of(std::string name, state::TargetState& target, Ti
            .samples = model.before_output.count()});
     }
   }
-  target.pacer.with_throttle([&](const state::RateController& rate) {
-    if (const auto requests = rate.requests_per_second(now)) health.requests_per_minute = *requests * 60;
-    if (const auto tokens = rate.tokens_per_second(now)) health.tokens_per_minute = *tokens * 60;
-  });
-  health.queued = target.pacer.lock().queue.size() + target.waiting_for_limits;
+  const state::Pace pace = target.pace(now);
+  if (pace.requests_per_second) health.requests_per_minute = *pace.requests_per_second * 60;
+  if (pace.tokens_per_second) health.tokens_per_minute = *pace.tokens_per_second * 60;
+  health.queued = pace.queued;
   return health;
 }
 
