@@ -137,6 +137,7 @@ class ClientConnection final : public Connection {
       const HttpReader::Event event = reader_.next(input);
       const int status = reader_.head().status;
       if (event == HttpReader::Event::need_more) {
+        if (!reader_.head().content_length) free_reply_headers();
         if (listening()) listener->on_caught_up();
         return;
       }
@@ -148,12 +149,17 @@ class ClientConnection final : public Connection {
         complete(input.empty() && unsent() == 0 && reader_.head().keep_alive);
         return;
       } else if (listening() && event == HttpReader::Event::head) {
-        call_->free_body();
+        call_->free_request();
         listener->on_head(status, reply_.headers);
       } else if (listening()) {
         listener->on_body(reader_.body());
       }
     }
+  }
+
+  // Their room would serve the next reply, but a stream may stay open for long.
+  void free_reply_headers() {
+    if (reply_.headers.size() > 0) std::exchange(reply_.headers, {});
   }
 
   void on_read_error(error_code error) override {
@@ -251,10 +257,12 @@ void Call::start(Loop& loop, Outgoing request, std::weak_ptr<CallListener> liste
 
 void Call::cancel() {
   if (const auto connection = std::exchange(connection_, nullptr)) connection->cancel();
-  free_body();
+  free_request();
 }
 
-void Call::free_body() {
+void Call::free_request() {
+  std::string().swap(request_.target);
+  std::string().swap(request_.headers);
   std::string().swap(request_.body);
   request_.loan = {};
   large_body_.reset();

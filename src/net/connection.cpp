@@ -31,21 +31,20 @@ void Connection::set_reading(bool wanted) {
   read();
 }
 
+// Waiting needs no buffer, where a pending read would hold one for as long as the connection is quiet.
 void Connection::read() {
   if (reading_ || closed_ || !wants_input_) return;
   reading_ = true;
-  auto handler = [this, self = shared_from_this()](error_code error, std::size_t size) {
+  socket_.async_wait(Socket::wait_read, [this, self = shared_from_this()](error_code error) {
     read_error_ = error;
-    read_size_ = size;
     guarded([&] { loop_.core().batch.add_input(self); });
-  };
-  socket_.async_read_some(asio::buffer(buffer_), std::move(handler));
+  });
 }
 
+// One read at most, so that an upload leaves the other connections their turn.
 void Connection::handle_input() {
-  if (!closed_ && !read_error_) receive({buffer_.data(), read_size_});
-  // One large read at most, so that an upload leaves the other connections their turn.
-  if (read_size_ == buffer_.size() && !read_error_ && !closed_ && wants_input_) {
+  if (closed_) return;
+  if (!read_error_ && wants_input_) {
     char* scratch = loop_.core().scratch.get();
     const std::size_t size = socket_.read_some(asio::buffer(scratch, Loop::Core::scratch_size), read_error_);
     if (read_error_ == asio::error::would_block) read_error_.clear();

@@ -7,7 +7,7 @@
 
 namespace backstop::net {
 
-// A socket, with or without TLS, that always has a read waiting and queues what it cannot write at once.
+// A socket, with or without TLS, that always waits for input and queues what it cannot write at once.
 // Its pending operations keep it alive.
 class Connection : public std::enable_shared_from_this<Connection> {
  public:
@@ -80,9 +80,6 @@ class Connection : public std::enable_shared_from_this<Connection> {
   std::unique_ptr<Tls> tls_;
   bool closed_ = false;
 
-  // Small, since every idle connection holds one; the rest of a large message goes through the loop's.
-  std::array<char, 2048> buffer_{};
-  std::size_t read_size_ = 0;
   error_code read_error_;
   std::string unused_;
   bool reading_ = false;

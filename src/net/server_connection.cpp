@@ -234,6 +234,7 @@ void ServerConnection::respond(int status, std::string_view headers, std::string
 void ServerConnection::begin(int status, std::string_view headers, std::string_view first) {
   state_ = State::streaming;
   send_chunk(make_head(status, headers, std::nullopt), first, false);
+  std::string().swap(head_);  // a stream may stay open for long
 }
 
 void ServerConnection::end(std::string_view last) {

@@ -84,7 +84,7 @@ class Call {
 
  private:
   friend class ClientConnection;
-  void free_body();
+  void free_request();
 
   Outgoing request_;
   std::shared_ptr<const std::string>
