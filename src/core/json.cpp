@@ -3,12 +3,12 @@
 #include <fmt/format.h>
 #include <simdjson.h>
 
-#include <array>
+#include <algorithm>
 #include <bit>
 #include <charconv>
 #include <cmath>
-#include <cstring>
 
+#include "backstop/core/json_escapes.hpp"
 #include "backstop/core/text.hpp"
 
 namespace backstop::json {
@@ -41,37 +41,7 @@ std::optional<std::string_view> unescape_to(char* room, const char* escaped, con
   return std::string_view(room, reinterpret_cast<const char*>(end));
 }
 
-// Whether every backslash is followed by one of the usual letters, which proves the escapes valid without a
-// branch for each. The text must fill one vector.
-template <class Vector>
-[[gnu::always_inline]] inline bool has_only_common_escapes_by(std::string_view escaped) {
-  Vector uncommon{};
-  for (std::size_t at = 0; at < escaped.size(); at += sizeof(Vector)) {
-    const char* from = escaped.data() + std::min(at, escaped.size() - sizeof(Vector));
-    Vector here;
-    Vector next;  // it ends with the closing quote at the latest
-    std::memcpy(&here, from, sizeof here);
-    std::memcpy(&next, from + 1, sizeof next);
-    uncommon |=
-        (here == '\\') & ~((next == 'n') | (next == '"') | (next == 't') | (next == 'r') | (next == '\\'));
-  }
-  std::array<std::uint64_t, sizeof(Vector) / 8> words{};
-  std::memcpy(words.data(), &uncommon, sizeof uncommon);
-  return words == decltype(words){};
-}
-
-#ifdef __x86_64__
-[[gnu::target("avx2")]] bool has_only_common_escapes_by_avx2(std::string_view escaped) {
-  return has_only_common_escapes_by<signed char __attribute__((vector_size(32)))>(escaped);
-}
-#endif
-
-bool has_only_common_escapes(std::string_view escaped) {
-#ifdef __x86_64__
-  if (__builtin_cpu_supports("avx2")) return has_only_common_escapes_by_avx2(escaped);
-#endif
-  return has_only_common_escapes_by<signed char __attribute__((vector_size(16)))>(escaped);
-}
+std::string_view without_quotes(std::string_view raw) { return {raw.data() + 1, raw.size() - 2}; }
 
 bool is_space(char c) { return c == ' ' || c == '\n' || c == '\r' || c == '\t'; }
 
@@ -98,23 +68,25 @@ bool is_number_token(std::string_view token) {
   return at == token.size();
 }
 
-// JavaScript writes half a surrogate pair when a string was cut inside an emoji; simdjson refuses that.
-std::string without_lone_surrogates(std::string_view escaped) {
-  std::string text(escaped);
-  const auto half_at = [&](std::size_t at, unsigned first) {
-    if (at + 6 > text.size() || text[at] != '\\' || text[at + 1] != 'u') return false;
-    unsigned unit = 0;
-    std::from_chars(&text[at + 2], &text[at + 6], unit, 16);
-    return unit >= first && unit < first + 0x400;
-  };
-  for (std::size_t at = text.find('\\'); at != std::string::npos; at = text.find('\\', at + 2)) {
-    if (half_at(at, 0xD800) && half_at(at + 6, 0xDC00)) {
-      at += 6;
-    } else if (half_at(at, 0xD800) || half_at(at, 0xDC00)) {
-      text.replace(at + 2, 4, "fffd");
+// Prices, counts and most other numbers have few digits and no exponent. Their digits and their power of ten
+// are then both exact as doubles, so one division rounds correctly.
+std::optional<double> short_decimal(std::string_view token) {
+  constexpr std::size_t most_exact_digits = 15;
+  if (token.size() > most_exact_digits) return std::nullopt;
+  const bool is_negative = token.starts_with('-');
+  std::int64_t digits = 0;
+  std::int64_t scale = 0;  // until the point
+  for (const char c : token.substr(is_negative ? 1 : 0)) {
+    if (c == 'e' || c == 'E') return std::nullopt;
+    if (c == '.') {
+      scale = 1;
+    } else {
+      digits = 10 * digits + (c - '0');
+      scale *= 10;
     }
   }
-  return text;
+  const double size = static_cast<double>(digits) / static_cast<double>(std::max<std::int64_t>(scale, 1));
+  return is_negative ? -size : size;
 }
 
 const char* fault_of(simdjson::error_code code) {
@@ -139,8 +111,7 @@ std::string_view LazyStrings::text_of(const Node& node) {
   if (node.lazy.text == nullptr) {
     std::pmr::polymorphic_allocator<char> allocator(&memory_);
     char* room = allocator.allocate(node.raw.size() + padding);
-    const auto text = unescape_to(room, node.raw.data() + 1, shared_indexer(0));
-    node.lazy.text = allocator.new_object<std::string_view>(text.value_or(""));
+    node.lazy.text = allocator.new_object<std::string_view>(unescape_common(without_quotes(node.raw), room));
   }
   return *node.lazy.text;
 }
@@ -270,8 +241,6 @@ class TreeBuilder {
     return true;
   }
 
-  static std::string_view without_quotes(std::string_view raw) { return {raw.data() + 1, raw.size() - 2}; }
-
   // One search serves all the strings before the next backslash.
   bool has_escape(std::string_view inside) const { return backslash_ < inside.data() + inside.size(); }
 
@@ -290,7 +259,9 @@ class TreeBuilder {
     char* room = document_.unescaped_.get() + document_.unescaped_size_;
     auto unescaped = unescape_to(room, text.data(), indexer_);
     if (!unescaped) {
-      const std::string patched = without_lone_surrogates(text) + '"' + std::string(padding, ' ');
+      // simdjson refuses half a surrogate pair.
+      std::string patched = std::string(text) + '"' + std::string(padding, ' ');
+      replace_lone_surrogates(patched);
       unescaped = unescape_to(room, patched.data(), indexer_);
     }
     text = unescaped.value_or("");
@@ -358,8 +329,10 @@ Value Value::at(std::size_t index) const {
 }
 
 std::optional<double> Value::number() const {
+  if (!is_number()) return std::nullopt;
+  if (const auto quick = short_decimal(raw())) return quick;
   double result = 0;
-  if (!is_number() || std::from_chars(raw().data(), raw().data() + raw().size(), result).ec != std::errc()) {
+  if (std::from_chars(raw().data(), raw().data() + raw().size(), result).ec != std::errc()) {
     return std::nullopt;
   }
   return result;

@@ -46,6 +46,7 @@ void replace_all(std::string& text, std::string_view from, std::string_view to) 
 }
 
 std::string_view first_characters(std::string_view text, std::size_t count) {
+  if (text.size() <= count) return text;
   for (std::size_t at = 0; at < text.size(); ++at) {
     if (!continues_character(text[at]) && count-- == 0) return text.substr(0, at);
   }
@@ -94,12 +95,13 @@ bool matches_glob(std::string_view pattern, std::string_view text) {
 
 std::string percent_encode(std::string_view text, std::string_view keep) {
   constexpr std::string_view hex = "0123456789ABCDEF";
-  std::string result;
-  result.reserve(text.size());
-  for (const char c : text) {
-    const bool plain = (lower(c) >= 'a' && lower(c) <= 'z') || (c >= '0' && c <= '9') || c == '-' ||
-                       c == '.' || c == '_' || c == '~';
-    if (plain || keep.find(c) != std::string_view::npos) {
+  const auto stays = [&](char c) {
+    return (lower(c) >= 'a' && lower(c) <= 'z') || (c >= '0' && c <= '9') || c == '-' || c == '.' ||
+           c == '_' || c == '~' || keep.find(c) != std::string_view::npos;
+  };
+  std::string result(text.begin(), std::ranges::find_if_not(text, stays));
+  for (const char c : text.substr(result.size())) {
+    if (stays(c)) {
       result += c;
     } else {
       const auto byte = static_cast<unsigned char>(c);

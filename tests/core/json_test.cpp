@@ -5,6 +5,7 @@
 #include <random>
 #include <thread>
 
+#include "backstop/core/json_escapes.hpp"
 #include "backstop/core/json_splice.hpp"
 #include "backstop/core/json_writer.hpp"
 #include "support/shared_data.hpp"
@@ -118,6 +119,56 @@ TEST(Json, JudgesAnEscapeAnywhereInALongString) {
       EXPECT_EQ(parsed('"' + around(escape) + '"').root().str(), around(text));
     for (const char* bad : {R"(\q)", R"(\u12)", R"(\\\q)"})
       EXPECT_FALSE(Document().parse('"' + around(bad) + '"'));
+  }
+}
+
+TEST(Json, UnescapesLongStringsHoweverDenseTheEscapes) {
+  std::minstd_rand random(1);
+  for (std::size_t round = 0; round < 3000; ++round) {
+    const std::string letters = "\n\r\t\"\\" + std::string(round % 40, 'n');
+    std::string text(100 + round % 300, ' ');
+    for (char& c : text) c = letters[random() % letters.size()];
+    ASSERT_EQ(parsed("[" + quote(text) + R"(,"\\\\"])").root().at(0).str(), text);
+  }
+}
+
+TEST(Json, ReplacesHalfAPairAtAnyPlace) {
+  for (std::size_t size = 0; size < 50; ++size) {
+    for (std::size_t before = 0; before <= size; ++before) {
+      const auto around = [&](const std::string& middle) {
+        return std::string(size, 'x').insert(before, middle);
+      };
+      for (const char* half : {R"(\ud83d)", R"(\uDE00)"}) {
+        std::string json = around(half);
+        EXPECT_TRUE(replace_lone_surrogates(json));
+        EXPECT_EQ(json, around(R"(\ufffd)"));
+      }
+      for (const char* sound : {R"(\ud83d\ude00)", R"(\\ud83d)", R"(\ud55c)"}) {
+        std::string json = around(sound);
+        EXPECT_FALSE(replace_lone_surrogates(json));
+      }
+    }
+  }
+}
+
+TEST(Json, ReadsNumbersAsTheNearestDouble) {
+  std::mt19937_64 random(1);
+  for (int round = 0; round < 20000; ++round) {
+    const auto digits = [&] { return std::to_string(random() >> (24 + random() % 40)); };
+    std::string token = (round % 2 == 0 ? "" : "-") + digits();
+    if (round % 3 != 0) token += "." + std::string(random() % 3, '0') + digits();
+    if (round % 7 == 0) token += "e-5";
+    ASSERT_EQ(parsed(token).root().number(), std::stod(token)) << token;
+  }
+}
+
+TEST(Json, TellsApartKeysThatDifferInOneByte) {
+  for (std::size_t size = 1; size < 20; ++size) {
+    const std::string key(size, 'a');
+    const auto document = parsed("{" + quote(key) + ":1}");
+    EXPECT_TRUE(document.root()[key]);
+    for (std::size_t at = 0; at < size; ++at)
+      EXPECT_FALSE(document.root()[std::string(key).replace(at, 1, "b")]);
   }
 }
 
