@@ -30,6 +30,7 @@ RetryBudget::Calls RetryBudget::in_window(Time now) const {
     if (second_of(now) - second.number >= std::ssize(window_)) continue;
     sum.first_attempts += second.calls.first_attempts;
     sum.retries += second.calls.retries;
+    sum.failed_retries += second.calls.failed_retries;
   }
   return sum;
 }
@@ -63,9 +64,15 @@ void RetryBudget::note_result(bool retry_worked, Time now) {
   constexpr double weight = 0.125;
   success_rate_ = success_rate(now) * (1 - weight) + (retry_worked ? weight : 0);
   last_result_ = now;
+  if (!retry_worked) ++calls_at(now).failed_retries;
 }
 
-bool RetryBudget::is_worth_waiting_for(Time now) const { return success_rate(now) >= hardly_any; }
+bool RetryBudget::is_worth_waiting_for(Time now) const {
+  // A failure comes at once and an answer takes its time, so retries that are still out are a good sign.
+  const Calls recent = in_window(now);
+  const bool many_are_out = recent.failed_retries * 3 < recent.retries * 2;
+  return many_are_out || success_rate(now) >= hardly_any;
+}
 
 bool RetryBudget::has_room(Time now, double share) const {
   const auto earned = [&](const Calls& calls) { return share * static_cast<double>(calls.first_attempts); };

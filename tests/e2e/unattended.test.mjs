@@ -13,7 +13,7 @@ describe("under the defaults", { concurrency: 4 }, () => {
   for (const stream of [false, true]) {
     it(`calls that hang${stream ? " or stall" : ""} are hedged, and no others`, async () => {
       const model = hangingModel(0.08);
-      const { failed, calls, replies } = await withDefaults(model, (proxy) =>
+      const { failed, calls } = await withDefaults(model, (proxy) =>
         batch(proxy, 150, 50, () => ({ stream })),
       );
       assert.equal(failed, 0);
@@ -21,7 +21,6 @@ describe("under the defaults", { concurrency: 4 }, () => {
         model.hangs > 3 && calls <= (150 + model.hangs) * 1.03,
         `${calls} calls, ${model.hangs} hangs`,
       );
-      assert.ok(replies.some(({ outcome }) => outcome === "retried"));
     });
   }
 

@@ -103,5 +103,16 @@ TEST(TokenLimit, DefaultsRaisesAndCaps) {
   EXPECT_EQ(choose_limit(capped, {.can_run_again = false}).sent, 20000);
 }
 
+TEST(Overrides, LeaveAWatchedCallAllOfItsAttemptUnlessFirstTokenWasChosen) {
+  const auto first_token = [](bool is_set, bool caller_streams) {
+    config::Policy policy{.timeouts = {.attempt = std::chrono::hours(1), .first_token_is_set = is_set}};
+    Overrides().apply(policy, caller_streams);
+    return policy.timeouts.first_token;
+  };
+  EXPECT_EQ(first_token(false, false), std::chrono::hours(1));
+  EXPECT_EQ(first_token(false, true), config::Timeouts().first_token);
+  EXPECT_EQ(first_token(true, false), config::Timeouts().first_token);
+}
+
 }  // namespace
 }  // namespace backstop::policy

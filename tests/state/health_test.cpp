@@ -71,7 +71,7 @@ TEST(RetryBudget, MakesRoomAsRetriesSucceed) {
   budget.refund(dawn + 1s);
   EXPECT_TRUE(budget.try_spend(dawn + 2s, 0.2));
   EXPECT_FALSE(budget.try_spend(dawn + 2s, 0.2));
-  for (int i = 0; i < 10; ++i) budget.note_result(false, dawn + 2s);
+  for (int i = 0; i < 150; ++i) budget.note_result(false, dawn + 2s);
   EXPECT_FALSE(budget.is_worth_waiting_for(dawn + 2s));
 }
 
@@ -120,6 +120,15 @@ TEST(RetryBudget, HoldsRetriesThatHangThoughEarlierOnesSucceeded) {
     granted += budget.try_spend(dawn + 2s, 0.2) ? 1 : 0;
   }
   EXPECT_LE(granted, 200);
+}
+
+TEST(RetryBudget, IsWorthWaitingForUntilMostRetriesHaveFailed) {
+  RetryBudget budget;
+  for (int i = 0; i < 30; ++i) ASSERT_TRUE(budget.try_spend(dawn, 0.2));
+  for (int i = 0; i < 12; ++i) budget.note_result(false, dawn);
+  EXPECT_TRUE(budget.is_worth_waiting_for(dawn));
+  for (int i = 0; i < 12; ++i) budget.note_result(false, dawn);
+  EXPECT_FALSE(budget.is_worth_waiting_for(dawn));
 }
 
 TEST(FailedRequests, KnowsRepeatsForAsLongAsClientsBackOff) {

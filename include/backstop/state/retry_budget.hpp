@@ -26,6 +26,7 @@ class RetryBudget {
   struct Calls {
     std::int64_t first_attempts = 0;
     std::int64_t retries = 0;
+    std::int64_t failed_retries = 0;
   };
   struct Second {
     std::int64_t number = 0;
