@@ -72,7 +72,8 @@ void Session::hold_allowance() {
     run_attempts();
     return;
   }
-  allowance_.emplace(loop_, request_).ask(payload_, weak_from_this(), [this](const auto& refused) {
+  allowance_ = std::make_unique<Allowance>(loop_, request_);
+  allowance_->ask(payload_, weak_from_this(), [this](const auto& refused) {
     rejection_ = refused;
     connection_.add_headers(allowance_->headers());
     run_attempts();

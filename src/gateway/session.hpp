@@ -54,8 +54,8 @@ class Session final : public net::Responder,
   CallerConnection connection_;
   Repeats repeats_;
   std::optional<Work> work_;
-  std::optional<Rejection> rejection_;  // what that work found
-  std::optional<Allowance> allowance_;
+  std::optional<Rejection> rejection_;    // what that work found
+  std::unique_ptr<Allowance> allowance_;  // where limits or budgets apply
   std::optional<AttemptRunner> runner_;
   std::unique_ptr<BatchRunner> batch_;  // once there is cause to split
   bool settled_ = false;
