@@ -21,7 +21,7 @@ test("the configs for Compose and Kubernetes are valid", async () => {
   for (const config of [read("docker/config/backstop.yaml"), ...manifests]) {
     const { code, stdout, stderr } = await runBackstop(["check"], { config, env });
     assert.equal(code, 0, stderr);
-    assert.match(stdout, /gemini\/gemini-2.5-flash/);
+    assert.match(stdout, /gemini\/gemini-3.7-flash/);
   }
 });
 
