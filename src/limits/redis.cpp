@@ -1,7 +1,6 @@
 #include "limits/redis.hpp"
 
 #include <fmt/format.h>
-#include <hiredis/hiredis.h>
 
 #include <algorithm>
 

@@ -1,12 +1,12 @@
 #pragma once
 
+#include <hiredis/hiredis.h>
+
 #include <span>
 
 #include "backstop/config/limits.hpp"
 #include "backstop/net/blocking_socket.hpp"
 #include "limits/table.hpp"
-
-struct redisReply;
 
 namespace backstop::limits {
 
