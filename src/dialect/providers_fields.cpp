@@ -1,16 +1,45 @@
 #include "backstop/dialect/providers_fields.hpp"
 
+#include <map>
+
 #include "backstop/core/json_splice.hpp"
+#include "dialect/common/words.hpp"
 #include "dialect/common/writing.hpp"
 
 namespace backstop::dialect {
 namespace {
 
+// The text of a block, or of all the blocks in a message of Responses.
+std::string text_in(json::Value block) {
+  std::string text(block["text"].str());
+  for (const json::Value inner : block["content"]) text += inner["text"].str();
+  return text;
+}
+
+// A block whose text has not changed keeps its citations, annotations and log probabilities.
+std::string with_original_blocks(json::Value written, json::Value original) {
+  if (!written.is_array()) return std::string(written.raw());
+  const auto is_text = [](json::Value block) { return is_one_of(block["type"].str(), {"text", "message"}); };
+  std::multimap<std::string, json::Value> by_text;
+  for (const json::Value block : original) {
+    if (is_text(block)) by_text.emplace(text_in(block), block);
+  }
+  json::Splice splice;
+  for (const json::Value block : written) {
+    const std::string text = is_text(block) ? text_in(block) : "";
+    const auto same = by_text.lower_bound(text);
+    if (text.empty() || same == by_text.end() || same->first != text) continue;
+    splice.replace(block, std::string(same->second.raw()));
+    by_text.erase(same);
+  }
+  return splice.apply(written);
+}
+
 void take_modelled_members(json::Value written, json::Value original, json::Splice& splice) {
   for (const std::string_view key : {"content", "refusal", "tool_calls", "function_call", "finish_reason",
                                      "finishReason", "stop_reason", "output", "output_text", "status"}) {
     if (written[key].exists()) {
-      splice.set(original, key, std::string(written[key].raw()));
+      splice.set(original, key, with_original_blocks(written[key], original[key]));
     } else {
       splice.erase(original[key]);
     }

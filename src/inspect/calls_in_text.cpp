@@ -83,6 +83,7 @@ struct ParsedMarkup {
   std::vector<dialect::Part> calls;
   bool names_a_tool = false;
   bool has_arguments = false;  // or at least their start
+  std::size_t unread = 0;      // bytes at the end
 };
 
 class CallParser {
@@ -95,6 +96,7 @@ class CallParser {
     while (read(token)) token = reader_.next();
     if (token == Token::prose) parsed_.ending = ParsedMarkup::Ending::prose;
     if (token == Token::end && close_call()) parsed_.ending = ParsedMarkup::Ending::clean;
+    parsed_.unread = reader_.rest().size();
     return std::move(parsed_);
   }
 
@@ -154,25 +156,34 @@ class CallParser {
       parsed_.names_a_tool = parsed_.names_a_tool || mentions_a_tool();
       return false;
     }
-    const json::Value call =
-        document.root()["function"].is_object() ? document.root()["function"] : document.root();
-    json::Value name;
+    // Calls can be wrapped, as in {"tool_calls": [...]}.
+    const json::Value root = document.root();
+    const json::Value only = root.size() == 1 ? *root.begin() : json::Value();
+    if (only.is_array()) return std::ranges::all_of(only, [&](json::Value call) { return read_call(call); });
+    return read_call(only.is_object() ? only : root);
+  }
+
+  bool read_call(json::Value call) {
+    if (call["function"].is_object()) call = call["function"];
+    std::string_view name;
     json::Value arguments;
     bool has_other_members = false;
     for (const json::Value member : call) {
       const std::string_view key = member.key();
-      if (key == "name" || key == "tool" || key == "tool_name" || key == "function") {
-        name = member;
-      } else if (key == "arguments" || key == "parameters" || key == "args") {
+      if (key == "name" || key == "tool" || key == "function" || key.ends_with("_name")) {
+        name = member.str();
+      } else if (key == "arguments" || key == "parameters" || key == "args" || key == "input") {
         arguments = member;
-      } else if (key != "type" && key != "id") {
+      } else if (key != "type" && key != "id" && !key.ends_with("_id")) {
         has_other_members = true;
       }
     }
-    if (!expectation_.tool_sent_as(name.str())) return false;
+    if (constexpr std::string_view space = "functions."; name.starts_with(space))
+      name.remove_prefix(space.size());
+    if (!expectation_.tool_sent_as(name)) return false;
     parsed_.names_a_tool = true;
     parsed_.has_arguments = parsed_.has_arguments || arguments;
-    add_call(name.str(), std::string(arguments.is_string() ? arguments.str() : arguments.raw()));
+    add_call(name, std::string(arguments.is_string() ? arguments.str() : arguments.raw()));
     return !has_other_members;
   }
 
@@ -187,14 +198,15 @@ class CallParser {
     };
     const std::string_view before(text_.data(), rest.data());
     // The closing tag has the same prefix as the opening one.
-    std::string closing = "</" + std::string(before.substr(before.rfind('<') + 1)) + "parameter>";
+    const std::string prefix(before.substr(before.rfind('<') + 1));
+    std::string closing = "</" + prefix + "parameter>";
     const std::string_view tag = take_until(">");
     std::string_view key = tag.substr(std::min(tag.find('='), tag.size() - 1) + 1);
     if (key.starts_with('"')) key = key.substr(1, key.find('"', 1) - 1);
     if (tag == "arg_key") {
-      key = take_until("</arg_key>");
-      take_until("<arg_value>");
-      closing = "</arg_value>";
+      key = take_until("</" + prefix + "arg_key>");
+      take_until("arg_value>");
+      closing = "</" + prefix + "arg_value>";
     }
     if (!open_tool_ || key.empty() || !contains(rest, closing)) return false;
     std::string_view value = take_until(closing);
@@ -234,36 +246,63 @@ class CallParser {
   const char* read_up_to_ = nullptr;  // the end of the open call's name or last parameter
 };
 
+std::string_view last_line_of(std::string_view text) { return trim(text.substr(text.rfind('\n') + 1)); }
+
+// Whether the text before some markup presents it, as in "Qwen writes:", and does not announce an action.
+bool presents_an_example(std::string_view before) {
+  const std::string line = to_lower(last_line_of(trim(before)));
+  const auto announcements = {"let me", "let's", "i'll", "i’ll", "i will", "i'm ", "i am ", "i need", "now "};
+  return line.ends_with(':') &&
+         std::ranges::none_of(announcements, [&](std::string_view words) { return contains(line, words); });
+}
+
+// Without tags, only the exact shape of a call is one. Anything else is data or prose about a tool.
+bool has_shape_of_call(std::string_view before, std::string_view markup, const ParsedMarkup& parsed) {
+  const auto begins_with = [markup](std::initializer_list<std::string_view> starts) {
+    return std::ranges::any_of(starts,
+                               [markup](std::string_view start) { return markup.starts_with(start); });
+  };
+  if (begins_with({"<", "[TOOL_", "```tool_", "```python", "to=", "commentary", "assistant"})) return true;
+  if (!parsed.has_arguments) return false;
+  if (begins_with({"tool_code", "print(", "default_api", "call:", "[Tool ", "[Call"})) return true;
+  return parsed.ending == ParsedMarkup::Ending::clean &&
+         (markup.ends_with('>') || !presents_an_example(before));
+}
+
+enum class Meaning { talk, doubtful, calls };
+
+Meaning meaning_of(std::string_view before, std::string_view markup, const ParsedMarkup& parsed) {
+  if (!parsed.names_a_tool || !has_shape_of_call(before, trim(markup), parsed)) return Meaning::talk;
+  const std::string_view line = last_line_of(before);
+  const bool is_in_sentence = !line.empty() && (before.ends_with(' ') || before.ends_with('(')) &&
+                              !contains(".!?", line.substr(line.size() - 1));
+  if (parsed.ending == ParsedMarkup::Ending::prose && (is_in_sentence || presents_an_example(before))) {
+    return Meaning::talk;
+  }
+  return parsed.ending == ParsedMarkup::Ending::clean && !is_in_sentence ? Meaning::calls : Meaning::doubtful;
+}
+
 }  // namespace
 
 std::optional<CallsInText> find_calls_in(std::string_view text, const Expectation& expectation) {
-  CallMarkupWatch watch(expectation);
-  watch.feed(text);
-  if (!watch.start()) return std::nullopt;
-  const std::size_t start = *watch.start();
-  std::string markup = with_plain_quotes(std::string(text.substr(start)));
-  if (markup.starts_with(unparsed_reasoning)) markup.erase(0, markup.find("<|end|>"));
-  if (markup.empty()) return std::nullopt;
-  ParsedMarkup parsed = CallParser(markup, expectation).parse();
-  if (!parsed.names_a_tool) return std::nullopt;
-  const bool is_clean = parsed.ending == ParsedMarkup::Ending::clean;
-
-  // Without tags, only the exact shape of a call is one. Anything else is data or prose about a tool.
-  const bool is_bare_json = markup.starts_with("```json") || markup.starts_with("```\n") ||
-                            markup.starts_with('{') ||
-                            (markup.starts_with('[') && !markup.starts_with("[TOOL"));
-  const bool is_word = std::isalpha(static_cast<unsigned char>(markup.front())) != 0;
-  if ((is_bare_json && !is_clean) || ((is_bare_json || is_word) && !parsed.has_arguments))
-    return std::nullopt;
-
-  // Markup inside a sentence is talk if the sentence goes on, and too doubtful to run if it does not.
-  const std::string_view before = text.substr(0, start);
-  const std::string_view line = trim(before.substr(before.rfind('\n') + 1));
-  const bool is_in_sentence = !line.empty() && (before.ends_with(' ') || before.ends_with('(')) &&
-                              !contains(".!?", line.substr(line.size() - 1));
-  if (is_in_sentence && parsed.ending == ParsedMarkup::Ending::prose) return std::nullopt;
-  if (is_in_sentence || !is_clean) parsed.calls.clear();
-  return CallsInText{.start = start, .calls = std::move(parsed.calls)};
+  // Each reading can take in all the rest of the text. One with more examples than this is about markup.
+  constexpr int most_examples = 8;
+  std::size_t from = 0;
+  for (int example = 0; example <= most_examples; ++example) {
+    CallMarkupWatch watch(expectation);
+    watch.feed(text.substr(from));
+    const std::optional<std::size_t> found = watch.start();
+    if (!found) break;
+    const std::size_t start = from + *found;
+    std::string markup = with_plain_quotes(std::string(text.substr(start)));
+    if (markup.starts_with(unparsed_reasoning)) markup.erase(0, markup.find("<|end|>"));
+    ParsedMarkup parsed = CallParser(markup, expectation).parse();
+    const Meaning meaning = meaning_of(text.substr(0, start), markup, parsed);
+    if (meaning == Meaning::calls) return CallsInText{.start = start, .calls = std::move(parsed.calls)};
+    if (meaning == Meaning::doubtful) return CallsInText{.start = start};
+    from = text.size() - std::min(parsed.unread, text.size() - start - 1);
+  }
+  return std::nullopt;
 }
 
 }  // namespace backstop::inspect

@@ -34,10 +34,11 @@ bool is_withdrawn_text(const Part& part) {
 // Judges one choice, and adds what it finds to the finding of the whole reply.
 class Inspector {
  public:
-  Inspector(const dialect::Choice& choice, std::size_t index, const Expectation& expectation,
-            Finding& finding)
+  Inspector(const dialect::Choice& choice, std::size_t index, const dialect::Usage& usage,
+            const Expectation& expectation, Finding& finding)
       : choice_(choice),
         index_(index),
+        usage_(usage),
         expected_(expectation),
         request_(*expectation.request),
         finding_(finding) {}
@@ -182,14 +183,17 @@ class Inspector {
       fail(FailureKind::context_length, "the prompt exceeds the context window");
       return;
     }
-    if (const auto loop = last == newest_first.end() ? std::nullopt : loop_at_limit(*last, expected_)) {
+    const auto loop = last == newest_first.end() ? std::nullopt : loop_at_limit(*last, expected_);
+    // Lines that only count may be an honest list, and then the caller has got as much as it asked for.
+    const bool is_as_asked = is_plain_text() && expected_.callers_limit;
+    if (loop && !(loop->counts && is_as_asked && last->kind == PartKind::text)) {
       fail(FailureKind::loop, "the output ran into its token limit while repeating: " + loop->description,
            is_plain_text() && loop->counts);
       return;
     }
     if (choice_.finish == Finish::context_full) {
       fail(FailureKind::truncated, "the output filled the context window", is_plain_text());
-    } else if (!is_plain_text() || !expected_.callers_limit) {
+    } else if (!is_as_asked) {
       fail(FailureKind::truncated, "the output reached its token limit", is_plain_text());
     }
   }
@@ -244,10 +248,13 @@ class Inspector {
   }
 
   // The caller's own stop sequence can be the first thing that the model writes. Only Claude's dialects tell
-  // that from the end of a turn.
+  // that from the end of a turn; elsewhere the count of tokens shows if an answer was lost before it.
   bool may_have_met_stop_sequence() const {
-    return choice_.native_finish == "stop_sequence" ||
-           (request_.has_stop && choice_.native_finish != "end_turn");
+    if (choice_.native_finish == "stop_sequence") return true;
+    if (!request_.has_stop || choice_.native_finish == "end_turn") return false;
+    constexpr std::int64_t spare_tokens = 32;  // for white space and a template's own
+    const std::int64_t explained = std::ssize(request_.stop.raw()) + spare_tokens;
+    return has(PartKind::reasoning) || request_.choices > 1 || usage_.output - usage_.reasoning <= explained;
   }
 
   void check_answer() {
@@ -301,6 +308,7 @@ class Inspector {
 
   const dialect::Choice& choice_;
   std::size_t index_;
+  const dialect::Usage& usage_;  // of the whole reply
   const Expectation& expected_;
   const dialect::RequestView& request_;
   Finding& finding_;
@@ -333,9 +341,9 @@ LoopHints Expectation::hints_for(const Part& part) const {
 Finding inspect(const dialect::Reply& reply, const Expectation& expectation) {
   Finding finding;
   const dialect::Choice silence{.finish = Finish::stop};
-  if (reply.choices.empty()) Inspector(silence, 0, expectation, finding).run();
+  if (reply.choices.empty()) Inspector(silence, 0, reply.usage, expectation, finding).run();
   for (std::size_t i = 0; i < reply.choices.size(); ++i)
-    Inspector(reply.choices[i], i, expectation, finding).run();
+    Inspector(reply.choices[i], i, reply.usage, expectation, finding).run();
   return finding;
 }
 

@@ -9,23 +9,11 @@
 namespace backstop::inspect {
 namespace {
 
-constexpr auto markup_words =
-    std::to_array<std::string_view>({"analysis",  "antml",      "api",
-                                     "arg",       "args",       "argument",
-                                     "arguments", "assistant",  "assistantcommentary",
-                                     "begin",     "call",       "calls",
-                                     "channel",   "code",       "commentary",
-                                     "constrain", "default",    "dsml",
-                                     "end",       "eom",        "eot",
-                                     "function",  "functions",  "id",
-                                     "im",        "invoke",     "json",
-                                     "message",   "minimax",    "name",
-                                     "open",      "parameters", "print",
-                                     "python",    "section",    "seed",
-                                     "sep",       "start",      "tag",
-                                     "to",        "tool",       "toolcall",
-                                     "tools",     "toolscall",  "type",
-                                     "use",       "xml"});
+constexpr std::string_view markup_words =
+    " action analysis api arg args argument arguments assistant assistantcommentary begin call called calling"
+    " calls channel code commentary constrain default dsml end eom eot function functions functools id im"
+    " invoke json message name open parameters print python recipient request section sep start tag to tool"
+    " toolcall tools toolscall type use uses xml ";
 
 bool is_word_character(char character) { return std::isalnum(static_cast<unsigned char>(character)) != 0; }
 
@@ -36,6 +24,13 @@ std::size_t mark_size(std::string_view text) {
   // A full stop at the end of a word ends a sentence.
   if (text.starts_with('.')) return text.size() > 1 && (is_word_character(text[1]) || text[1] == '_') ? 1 : 0;
   return contains(" \t\r\n<>|/:=\"',;[]()`_", text.substr(0, 1)) ? 1 : 0;
+}
+
+// The size of the `": "call_1"` that `text` begins with, or 0.
+std::size_t member_value_size(std::string_view text) {
+  if (!text.starts_with("\":")) return 0;
+  const std::size_t value = text.find_first_not_of(' ', 2);
+  return value != std::string_view::npos && text[value] == '"' ? value + quoted_size(text.substr(value)) : 0;
 }
 
 }  // namespace
@@ -69,11 +64,19 @@ MarkupReader::Token MarkupReader::next() {
     }
     const std::string word = to_lower({text.begin(), std::ranges::find_if_not(text, is_word_character)});
     if (word == "parameter" || text.starts_with("arg_key>")) return Token::parameter;
-    if (!parse_integer(word) && std::ranges::find(markup_words, word) == markup_words.end())
-      return Token::prose;
+    const std::string_view before = text_.substr(0, at_);
+    const bool is_vendor = (before.ends_with('<') || before.ends_with("</")) && vendor_size(text) > 0;
+    if (!is_vendor && !parse_integer(word) && !contains(markup_words, " " + word + " ")) return Token::prose;
     at_ += word.size();
+    if (word == "id") at_ += member_value_size(rest());
   }
   return Token::end;
+}
+
+std::size_t vendor_size(std::string_view tag) {
+  const auto end = std::ranges::find_if_not(tag, is_word_character);
+  const bool has_vendor = end != tag.begin() && end != tag.end() && (*end == ':' || *end == '_');
+  return has_vendor ? static_cast<std::size_t>(end - tag.begin()) + 1 : 0;
 }
 
 std::size_t quoted_size(std::string_view text) {

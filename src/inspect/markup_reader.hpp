@@ -38,6 +38,8 @@ class MarkupReader {
   std::string_view name_;
 };
 
+// The size of the prefix in a tag such as "minimax:tool_call" or "longcat_tool_call", or 0.
+std::size_t vendor_size(std::string_view tag);
 // The size of the string that `text` begins with, quotes included; all of it if that never closes.
 std::size_t quoted_size(std::string_view text);
 // The size of the bracketed value that `text` begins with, or 0 if it never closes.

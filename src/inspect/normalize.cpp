@@ -32,6 +32,42 @@ std::string identity_of(const Part& call) {
   return identity;
 }
 
+// A server's parser can leave some in, as in "functions.search" or "search<|channel|>commentary".
+std::optional<std::string> name_within_markup(std::string_view written, const Expectation& expectation) {
+  MarkupReader reader(written, expectation);
+  if (reader.next() != MarkupReader::Token::name) return std::nullopt;
+  std::string name(reader.name());
+  const std::string_view before = written.substr(0, written.find(name));
+  const bool has_known_prefix =
+      trim(before).empty() || before == "functions." || before.starts_with("default_api");
+  if (!has_known_prefix || reader.rest().starts_with('.') || reader.next() != MarkupReader::Token::end) {
+    return std::nullopt;
+  }
+  return name;
+}
+
+// The one offered tool whose name differs from `written` only in case.
+std::optional<std::string> name_in_other_case(std::string_view written, const dialect::RequestView& request) {
+  const auto is_meant = [&](const dialect::ToolView& tool) {
+    return equals_ignoring_case(tool.name, written);
+  };
+  if (std::ranges::count_if(request.tools, is_meant) != 1) return std::nullopt;
+  return std::string(std::ranges::find_if(request.tools, is_meant)->name);
+}
+
+// Where the answer begins in reasoning that ends with one, after its closing tag or as JSON on lines of its
+// own.
+std::size_t start_of_answer(std::string_view reasoning, bool is_json) {
+  constexpr std::string_view end_of_thought = "</think>";
+  if (const std::size_t end = reasoning.rfind(end_of_thought); end != std::string_view::npos) {
+    return end + end_of_thought.size();
+  }
+  const std::string_view text = trim(reasoning);
+  if (!is_json || text.find_first_of("{[`") == 0) return 0;
+  const std::size_t start = reasoning.rfind(text.ends_with("```") ? "\n```json" : "\n{");
+  return start != std::string_view::npos && (text.ends_with("```") || text.ends_with('}')) ? start : 0;
+}
+
 class Normalizer {
  public:
   Normalizer(dialect::Reply& reply, dialect::Choice& choice, const Expectation& expectation)
@@ -42,7 +78,7 @@ class Normalizer {
     if (choice_.finish == Finish::length && had_no_room()) choice_.finish = Finish::context_full;
     if (choice_.finish == Finish::paused) return;
     if (!request_.tools.empty()) take_calls_from_text();
-    if (!request_.tools.empty()) take_markup_from_names();
+    if (!request_.tools.empty()) mend_names();
     if (normalize_calls(choice_, request_)) reply_.rewritten = true;
     if (!has_ended_well()) return;
     take_answer_from_reasoning();
@@ -108,24 +144,20 @@ class Normalizer {
     }
     // A model that never closes its reasoning makes its call inside it.
     if (calls.empty() && has_ended_well() && expected_.may_call() && has_only_reasoning()) {
-      if (auto found = find_calls_in(last_reasoning().text, expected_)) calls = std::move(found->calls);
+      auto found = find_calls_in(last_reasoning().text, expected_);
+      if (found) calls = std::move(found->calls);
+      if (found && calls.empty()) choice_.lost_call = dialect::Choice::LostCall::written_as_text;
     }
     if (!calls.empty()) add_calls(std::move(calls));
   }
 
-  // A server's parser can leave some in, as in "functions.search" or "search<|channel|>commentary".
-  void take_markup_from_names() {
+  void mend_names() {
     for (Part& call : choice_.parts) {
       if (call.kind != PartKind::call || expected_.tool_sent_as(call.name)) continue;
-      MarkupReader reader(call.name, expected_);
-      if (reader.next() != MarkupReader::Token::name) continue;
-      const std::string name(reader.name());
-      const std::string_view before = std::string_view(call.name).substr(0, call.name.find(name));
-      const bool has_known_prefix =
-          trim(before).empty() || before == "functions." || before.starts_with("default_api");
-      if (!has_known_prefix || reader.rest().starts_with('.') || reader.next() != MarkupReader::Token::end)
-        continue;
-      call.name = name;
+      auto name = name_within_markup(call.name, expected_);
+      if (!name && !request_.has_other_tools) name = name_in_other_case(call.name, request_);
+      if (!name) continue;
+      call.name = std::move(*name);
       if (expected_.restoration != nullptr) expected_.restoration->restore_call(call);
       reply_.rewritten = true;
     }
@@ -153,19 +185,20 @@ class Normalizer {
 
   // A server that waits for the end of the reasoning, where the model writes none, files the answer under it.
   void take_answer_from_reasoning() {
-    if (!has_only_reasoning()) return;
+    if (!has_only_reasoning() || choice_.lost_call != dialect::Choice::LostCall::none) return;
     Part& reasoning = last_reasoning();
     if (!reasoning.signature.empty() || reasoning.commentary || reasoning.incomplete) return;
-    constexpr std::string_view end_of_thought = "</think>";
-    const std::size_t end = reasoning.text.rfind(end_of_thought);
-    const bool is_marked = end != std::string::npos;
-    const std::string answer(
-        trim(std::string_view(reasoning.text).substr(is_marked ? end + end_of_thought.size() : 0)));
-    if (request_.format != dialect::Format::text) {
+    // The other dialects give summaries of reasoning, in which JSON is a draft and text is never an answer.
+    const bool is_verbatim = reply_.origin == dialect::Id::openai_chat;
+    const bool is_json = request_.format != dialect::Format::text;
+    const std::size_t start = start_of_answer(reasoning.text, is_json && is_verbatim);
+    const bool is_marked = start > 0;
+    const std::string answer(trim(std::string_view(reasoning.text).substr(start)));
+    if (is_json) {
       if (!answer.starts_with('{') && !answer.starts_with('[') && !answer.starts_with("```")) return;
-    } else if (reply_.origin != dialect::Id::openai_chat || answer.empty() ||
+    } else if (!is_verbatim || answer.empty() ||
                (!is_marked && (request_.has_stop || is_deliberation(answer)))) {
-      return;  // the other dialects give summaries of reasoning, which are never answers
+      return;
     }
     if (request_.stream || is_marked) {
       choice_.parts.push_back({.text = answer});

@@ -27,23 +27,68 @@ bool may_hold_two_objects(std::string_view text) {
   return false;
 }
 
-// The one object that arguments hold, if they are a string of it, or say it twice or beside an empty one.
-std::optional<std::string> arguments_once(std::string_view text) {
+std::vector<std::string> keys_of(std::string_view object) {
+  json::Document document;
+  std::vector<std::string> keys;
+  if (!document.parse(object)) return keys;
+  for (const json::Value member : document.root()) keys.emplace_back(member.key());
+  std::ranges::sort(keys);
+  return keys;
+}
+
+// Whether `later` goes on from where `earlier` was closed.
+bool extends(std::string_view later, std::string_view earlier) {
+  return later.starts_with(earlier.substr(0, earlier.find_last_not_of("\"]} ") + 1));
+}
+
+// The arguments of each call that `text` stands for, if they are not simply the text: it may be a string of
+// them, say them more than once, or run those of several calls together.
+std::vector<std::string> arguments_in(std::string_view text) {
   text = trim(text);
-  if (text == "null") return "{}";
-  if (json::Document quoted; text.starts_with("\"{") && quoted.parse(text))
-    return std::string(quoted.root().str());
-  if (!text.starts_with('{') || !may_hold_two_objects(text)) return std::nullopt;
-  std::string_view kept = "{}";
-  std::size_t objects = 0;
-  for (; !text.empty(); ++objects) {
-    const std::string_view object = text.substr(0, text.starts_with('{') ? bracketed_size(text) : 0);
-    if (object.empty() || (kept != "{}" && object != "{}" && !is_same_json(kept, object)))
-      return std::nullopt;
-    if (object != "{}") kept = object;
-    text = trim(text.substr(object.size()));
+  if (text == "null") return {"{}"};
+  if (json::Document quoted; text.starts_with("\"{") && quoted.parse(text)) {
+    return {std::string(quoted.root().str())};
   }
-  return objects > 1 ? std::optional(std::string(kept)) : std::nullopt;
+  if (!text.starts_with('{') || !may_hold_two_objects(text) || bracketed_size(text) == text.size()) return {};
+  std::vector<std::string> objects;
+  while (!text.empty()) {
+    const std::string_view object = text.substr(0, text.starts_with('{') ? bracketed_size(text) : 0);
+    if (object.empty()) return {};
+    text = trim(text.substr(object.size()));
+    if (objects.empty()) {
+      objects.emplace_back(object);
+    } else if (objects.back() == "{}" || is_same_json(objects.back(), object)) {
+      objects.back() = object;
+    } else if (object != "{}") {
+      // These could as well be the pieces of one call, or its drafts.
+      if (keys_of(object) != keys_of(objects.back()) || extends(object, objects.back())) return {};
+      objects.emplace_back(object);
+    }
+  }
+  return objects;
+}
+
+bool is_call(const dialect::Part& part) { return part.kind == dialect::PartKind::call && !part.incomplete; }
+
+// Whether anything changed.
+bool give_each_call_its_arguments(dialect::Choice& choice) {
+  bool changed = false;
+  bool follows_call = false;
+  std::vector<dialect::Part> more_calls;
+  for (dialect::Part& call : choice.parts) {
+    if (!is_call(call)) continue;
+    // Some servers end a run of calls with an empty one.
+    call.incomplete = std::exchange(follows_call, true) && call.name.empty() && call.text.empty();
+    std::vector<std::string> arguments = arguments_in(call.text);
+    changed = changed || call.incomplete || !arguments.empty();
+    if (arguments.empty()) continue;
+    call.text = std::move(arguments.front());
+    for (std::size_t at = 1; at < arguments.size(); ++at) {
+      more_calls.push_back({.kind = call.kind, .text = std::move(arguments[at]), .name = call.name});
+    }
+  }
+  std::ranges::move(more_calls, std::back_inserter(choice.parts));
+  return changed;
 }
 
 // Gives `visit` the id of each call in a request's history, in whichever dialect.
@@ -65,16 +110,11 @@ void visit_call_ids(json::Value request, const Visit& visit) {
 }  // namespace
 
 bool normalize_calls(dialect::Choice& choice, const dialect::RequestView& request) {
-  bool changed = false;
+  const bool changed = give_each_call_its_arguments(choice);
   std::unordered_map<std::string_view, dialect::Part*> first_with_id;
   std::vector<dialect::Part*> with_used_id;
   for (dialect::Part& call : choice.parts) {
-    if (call.kind != dialect::PartKind::call || call.incomplete) continue;
-    if (auto once = arguments_once(call.text)) {
-      call.text = std::move(*once);
-      changed = true;
-    }
-    if (call.id.empty()) continue;
+    if (!is_call(call) || call.id.empty()) continue;
     const auto [first, is_new] = first_with_id.try_emplace(call.id, &call);
     if (is_new) continue;
     call.incomplete = first->second->name == call.name && is_same_json(first->second->text, call.text);

@@ -28,6 +28,17 @@ bool looks_like_sse(std::string_view body) {
   return body.starts_with("data:") || body.starts_with("event:") || body.starts_with(':');
 }
 
+// A server that writes arguments anew may space them differently.
+bool starts_with_but_for_spaces(std::string_view text, std::string_view start) {
+  std::size_t at = 0;
+  for (const char character : start) {
+    if (character == ' ') continue;
+    at = text.find_first_not_of(' ', at);
+    if (at == std::string_view::npos || text[at++] != character) return false;
+  }
+  return true;
+}
+
 // A body with the dialect's own finish reasons in place of a host's, so that all else in it is kept.
 std::optional<std::string> with_standard_finishes(json::Value body, std::span<const dialect::Event> events,
                                                   const dialect::RequestView& request) {
@@ -181,7 +192,7 @@ void ReplyReader::notice_restatement(dialect::Event& event) {
     const std::string_view older = so_far.substr(0, so_far.size() - std::min(last.size, so_far.size()));
     const auto is_restated = [&](std::string_view before) {
       const bool awaits_value = contains(":[,", last_characters(trim(before), 1));
-      return event.text.starts_with(before) && (last.restated || !awaits_value);
+      return starts_with_but_for_spaces(event.text, before) && (last.restated || !awaits_value);
     };
     const std::string_view newest = so_far.substr(older.size());
     event.replaces = is_restated(so_far) || (newest.starts_with(older) && is_restated(newest));

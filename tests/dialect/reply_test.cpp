@@ -1,5 +1,6 @@
 // Decoding, assembling and writing replies.
 #include "backstop/core/text.hpp"
+#include "backstop/dialect/providers_fields.hpp"
 #include "dialect/support.hpp"
 
 namespace backstop::dialect {
@@ -273,6 +274,17 @@ TEST(EventStream, IsRefusedIfAnyByteIsDamaged) {
     EXPECT_TRUE(decode_stream(Id::bedrock, damaged).failure) << at;
     EXPECT_FALSE(decode_stream(Id::bedrock, bytes.substr(0, at)).complete) << at;
   }
+}
+
+TEST(ARewrittenBody, KeepsWhatTheProviderSaidAboutTextThatDidNotChange) {
+  const std::string cited = R"({"type":"text","text":"A","citations":[1]})";
+  EXPECT_EQ(with_providers_fields(R"({"content":[{"type":"text","text":"A"},{"type":"text","text":"B"}]})",
+                                  R"({"content":[)" + cited + R"(,{"type":"text","text":"B <x>"}]})"),
+            R"({"content":[)" + cited + R"(,{"type":"text","text":"B"}]})");
+  const std::string annotated =
+      R"({"output":[{"type":"message","content":[{"text":"A","annotations":[1]}]}]})";
+  EXPECT_EQ(with_providers_fields(R"({"output":[{"type":"message","content":[{"text":"A"}]}]})", annotated),
+            annotated);
 }
 
 }  // namespace

@@ -112,7 +112,7 @@ describe("repetition", { concurrency: 3 }, () => {
     assertFailed(await direct.ask(asSchema(listOf({ type: "number" }))), 422, ["loop"]);
   });
 
-  it("lines that only count, after a real start, are a loop at the limit, but are still delivered", async (t) => {
+  it("lines that only count, after a real start, are a loop only at a limit that is not the caller's", async (t) => {
     const opening =
       "Here is a function that clears the buffer before it is handed to the driver, so that nothing of the " +
       "previous frame can leak into the next one. Call it once for each channel.\n";
@@ -125,8 +125,10 @@ describe("repetition", { concurrency: 3 }, () => {
     const direct = await startDirect(t, "openai", { attempts: 2 }, (_, response) =>
       sendJson(response, chatCompletion(text, "length")),
     );
-    const result = await direct.ask({ max_tokens: 2000 });
+    const result = await direct.ask({});
     assert.deepEqual([result.text, result.finish, failuresOf(result)[0]], [text, "length", "loop"]);
+    const limited = await direct.ask({ max_tokens: 2000 });
+    assert.deepEqual([limited.text, limited.finish, failuresOf(limited)], [text, "length", []]);
   });
 
   it("live text may repeat itself for 64,000 characters", async (t) => {
@@ -149,7 +151,7 @@ describe("repetition", { concurrency: 3 }, () => {
       });
       let caught = 0;
       for (const [seed, { id, label, text }] of texts.entries()) {
-        const result = await direct.ask({ seed, max_tokens: 4000 });
+        const result = await direct.ask({ seed });
         if (label === "ok") assert.equal(result.text, text, id);
         else if (failuresOf(result).includes("loop")) caught++;
       }

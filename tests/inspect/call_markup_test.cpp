@@ -30,6 +30,13 @@ const std::vector<std::string> markups{
     "```tool_code\nprint(default_api.weather(city='7', days=2))\n```",
     R"(default_api.weather(city = "7", days = 2))",
     "call:default_api:weather{city:<ctrl46>7<ctrl46>,days:2}",
+    R"(<longcat_tool_call>{"name":"weather","arguments":{"city":"7","days":2}}</longcat_tool_call>)",
+    R"(<acme_tool_call>weather<acme_arg_key>city</acme_arg_key><acme_arg_value>7</acme_arg_value><acme_arg_key>days</acme_arg_key><acme_arg_value>2</acme_arg_value></acme_tool_call>)",
+    R"(<|START_ACTION|>[{"tool_call_id":"x","tool_name":"weather","parameters":{"city":"7","days":2}}]<|END_ACTION|>)",
+    R"([TOOL_REQUEST]{"name":"weather","arguments":{"city":"7","days":2}}[END_TOOL_REQUEST])",
+    R"([Tool Use: weather({"city":"7","days":2})])",
+    R"(functools[{"name":"weather","arguments":{"city":"7","days":2}}])",
+    R"(functions.weather:0{"city":"7","days":2})",
 };
 constexpr std::string_view the_call = R"(weather({"city":"7","days":2}))";
 
@@ -49,14 +56,28 @@ TEST(CallsInText, BecomeCallsAndLeaveTheProse) {
   }
 }
 
-TEST(CallsInText, AsBareJsonCountOnlyWhereTheyAreTheWholeText) {
+TEST(CallsInText, WithoutTagsCountUnlessTheyAreShownAsAnExample) {
   const std::string json = R"({"name":"weather","arguments":{"city":"7","days":2}})";
-  for (const std::string& text : {json, "[" + json + "]", "```json\n" + json + "\n```"}) {
+  for (const std::string& text : std::vector<std::string>{
+           json, "[" + json + "]", "```json\n" + json + "\n```",
+           R"({"tool_uses":[{"recipient_name":"functions.weather","parameters":{"city":"7","days":2}}]})",
+           R"({"type":"tool_use","id":"toolu_x","name":"weather","input":{"city":"7","days":2}})",
+           "[weather(city='7', days=2)]", R"(weather{"city":"7","days":2})"}) {
     EXPECT_THAT(Reading(offered_tools).says(text).calls(), ElementsAre(the_call)) << text;
     EXPECT_EQ(Reading(offered_tools).says("Like so:\n" + text).text(), "Like so:\n" + text);
   }
+  for (const std::string& text : {"I will look.\n" + json, "Calling:\n" + json + "\n</tool_call>"}) {
+    EXPECT_THAT(Reading(offered_tools).says(text).calls(), ElementsAre(the_call)) << text;
+  }
   const std::string json_mode = std::string(offered_tools) + R"(,"response_format":{"type":"json_object"})";
   EXPECT_EQ(Reading(json_mode).says(json).text(), json);
+}
+
+TEST(CallsInText, MayFollowTalkOfMarkup) {
+  const std::string words = "It writes <function=weather>{}</function> to ask, and so do I.";
+  Reading reading(offered_tools);
+  EXPECT_THAT(reading.says(words + "\n" + markups[0]).calls(), ElementsAre(the_call));
+  EXPECT_EQ(reading.text(), words);
 }
 
 TEST(CallsInText, MayFollowReasoningThatWasNotParsedEither) {
@@ -75,8 +96,8 @@ TEST(MarkupInAName, IsTakenOutWhereTheRestIsAnOfferedTool) {
         name + "\"}}]}}]}");
     return reading.reply().choices[0].parts[0].name;
   };
-  for (const char* name :
-       {" weather", "functions.weather:0", "default_api.weather", "weather<|channel|>commentary"}) {
+  for (const char* name : {" weather", "Weather", "functions.weather:0", "default_api.weather",
+                           "weather<|channel|>commentary"}) {
     EXPECT_EQ(name_for(name), "weather");
   }
   for (const char* name : {"weather.end", "other.weather", "api.weather", "weather_2"})
@@ -87,12 +108,15 @@ TEST(CallsInText, ThatCannotBeReadForCertainAreMalformed) {
   for (const std::string text :
        {R"(<tool_call>{"name":"weather","arguments":{"city":"Os)", "<function=weather><parameter=city>Oslo",
         "<function=weather><parameter=city>Oslo</parameter>", "<function=weather>{}</function>\nIt is sunny.",
+        "Let me look:\n<function=weather>{}</function>\nOne moment.", "to=functions.weather 彩票 {}",
         "You could write <function=weather>{}</function>",
         R"(<|open|>toolscall tool="weather" index="1"<|sep|><|open|>argument key="city")"}) {
     Reading reading(offered_tools);
     EXPECT_EQ(reading.says(text).kind(), "malformed_call") << text;
     EXPECT_TRUE(reading.finding.in_calls && !reading.finding.usable);
   }
+  EXPECT_EQ(Reading(offered_tools).says(markups[0] + "\nThat will do.", "reasoning").kind(),
+            "malformed_call");
   EXPECT_EQ(Reading(std::string(offered_tools) + R"(,"tool_choice":"none")").says(markups[0]).kind(),
             "malformed_call");
 }
@@ -104,14 +128,18 @@ const std::vector<std::string> talk{
     "<tool_call>{\"name\":\"other\",\"arguments\":{}}</tool_call> ",
     "If a < b, call: nobody. [weather](https://example.com) ",
     "[weather](https://example.com) has it.",
+    "weather (the tool) has it.",
+    "<td>weather</td> <svg:rect> <my_tag>weather ",
     "{\"city\": \"weather\"} ",
 };
 
 TEST(TalkOfMarkup, IsLeftAlone) {
   std::vector<std::string> texts = talk;
-  texts.insert(texts.end(),
-               {"It writes <function=weather>{}</function> to ask.", R"({"name":"weather","age":3})",
-                "Make a call: weather matters.", "The form is <function=weather>{}</function>."});
+  texts.insert(texts.end(), {"It writes <function=weather>{}</function> to ask.",
+                             R"({"name":"weather","age":3})", "Make a call: weather matters.",
+                             "weather(city) gives it.", "```python\nweather(city='7')\n```",
+                             "Qwen writes:\n<function=weather>{}</function>\nand the server parses that.",
+                             "The form is <function=weather>{}</function>."});
   for (const std::string& text : texts) {
     Reading reading(offered_tools);
     EXPECT_EQ(reading.says(text).kind(), "none") << text;

@@ -41,6 +41,7 @@ TEST(Arguments, ArriveOnceHoweverTheyAreRepeated) {
                                     {R"({"city":)", R"({"city":"}{"}})", R"({"city": {"city": "}{"}})"},
                                     {"{", R"({"ci)", R"({"city":)", R"({"city":{)", whole},
                                     {R"({"city":)", R"({"city":{"c)", whole},
+                                    {R"({"city": {"ci)", whole},
                                     {json::quote(whole)}};
   for (const Events& pieces : streams) {
     for (const std::string& request : {with_tools, streamed_with_tools}) {
@@ -66,9 +67,15 @@ TEST(Arguments, InOrdinaryPiecesAreLeftAsTheyCame) {
   }
 }
 
-TEST(Arguments, ThatHoldTwoDifferentObjectsAreAFailureThatStreamingMayHaveCaused) {
+TEST(Arguments, OfSeveralCallsThatRanTogetherAreToldApart) {
+  EXPECT_THAT(Reading(with_tools).stream(call_in_pieces({R"({"city":"A"})", R"({"city":"B"})"})).calls(),
+              ElementsAre(R"(weather({"city":"A"}))", R"(weather({"city":"B"}))"));
+}
+
+TEST(Arguments, ThatMayBePiecesOrDraftsOfOneCallAreAFailureThatStreamingMayHaveCaused) {
   Reading reading(with_tools);
-  ASSERT_EQ(reading.stream(call_in_pieces({R"({"city":"A"})", R"({"city":"B"})"})).kind(), "invalid_json");
+  ASSERT_EQ(reading.stream(call_in_pieces({R"({"city":"A"})", R"({"days":2})"})).kind(), "invalid_json");
+  ASSERT_EQ(reading.stream(call_in_pieces({R"({"city":"A"})", R"({"city":"AB"})"})).kind(), "invalid_json");
   EXPECT_TRUE(reading.reader->stream_may_be_at_fault(*reading.finding.failure));
   EXPECT_FALSE(reading.reader->stream_may_be_at_fault({.kind = FailureKind::loop}));
 }
@@ -87,6 +94,35 @@ TEST(Calls, ThatShareAnIndexOrAnIdAreToldApart) {
   EXPECT_EQ(
       twice.stream({whole_call(0, "a", first), whole_call(1, "a", first), ending("stop")}).calls().size(),
       1U);
+}
+
+TEST(Calls, StayOneDespiteANewIdOnEachPieceOrAnEmptyCallAfterThem) {
+  const std::string empty =
+      delta(R"("tool_calls":[{"index":1,"id":"","function":{"name":"","arguments":""}}])");
+  Reading reading(streamed_with_tools);
+  reading.stream(
+      {whole_call(0, "a", R"({"city":)"), whole_call(0, "b", R"("A"})"), empty, ending("tool_calls")});
+  EXPECT_THAT(reading.calls(), ElementsAre(R"(weather({"city":"A"}))"));
+}
+
+TEST(Calls, ThatSkipTheEventsThatClientsReadAreWrittenAnew) {
+  const std::vector<std::pair<Id, Events>> streams{
+      {Id::anthropic,
+       {R"({"type":"content_block_start","index":0,"content_block":{"type":"tool_use","id":"a","name":"weather","input":{"days":2}}})",
+        R"({"type":"content_block_stop","index":0})",
+        R"({"type":"message_delta","delta":{"stop_reason":"tool_use"}})", R"({"type":"message_stop"})"}},
+      {Id::openai_responses,
+       {R"({"type":"response.completed","response":{"output":[{"type":"function_call","call_id":"a","name":"weather","arguments":"{\"days\":2}"}]}})"}}};
+  for (const auto& [dialect, events] : streams) {
+    Reading reading(streamed_with_tools, dialect);
+    EXPECT_THAT(reading.stream(events).calls(), ElementsAre(R"(weather({"days":2}))"));
+    EXPECT_TRUE(reading.reply().rewritten);
+  }
+}
+
+TEST(ResponsesText, OutsideAnyItemIsWrittenAnew) {
+  Reading reading(R"("stream":true)", Id::openai_responses);
+  EXPECT_TRUE(reading.stream({R"({"type":"response.output_text.delta","delta":"Hi"})"}).reply().rewritten);
 }
 
 TEST(Calls, ThatAreEmptyAreNone) {
@@ -128,6 +164,8 @@ TEST(FinishReasons, OfAHostsOwnAreUnderstoodAndWrittenAnew) {
   const std::string text = delta(R"("content":"Hi")");
   for (const auto& [reason, kind] : {std::pair("end", "none"),
                                      {"STOP", "none"},
+                                     {"endTurn", "none"},
+                                     {"FINISH_REASON_STOP", "none"},
                                      {"sensitive", "filtered"},
                                      {"network_error", "unavailable"},
                                      {"novel", "unavailable"},
@@ -158,6 +196,9 @@ TEST(AReplyWithoutAFinishReason, PassesOnlyIfItIsEvidentlyWhole) {
 TEST(AnEmptyAnswer, IsAFailureUnlessAStopSequenceCanExplainIt) {
   EXPECT_EQ(Reading().says("").kind(), "empty");
   EXPECT_EQ(Reading(R"("stop":["\n"])").says("").kind(), "none");
+  const std::string lost =
+      R"({"choices":[{"finish_reason":"stop","message":{"content":""}}],"usage":{"completion_tokens":200}})";
+  EXPECT_EQ(Reading(R"("stop":["\n"])").whole(lost).kind(), "empty");
   EXPECT_EQ(
       Reading(R"("stop":"x")", Id::anthropic).whole(R"({"content":[],"stop_reason":"end_turn"})").kind(),
       "empty");
@@ -168,6 +209,7 @@ TEST(Reasoning, IsTheAnswerWhereNothingElseCameAndItIsNoDeliberation) {
   EXPECT_EQ(Reading().says("It is sunny.", "reasoning").text(), "It is sunny.");
   EXPECT_EQ(Reading().says("The user asks.</think>\nSunny.", "reasoning").text(), "Sunny.");
   EXPECT_EQ(Reading().says("The user asks about rain. Let me see.", "reasoning").kind(), "empty");
+  EXPECT_EQ(Reading(in_json).says("It is one.\n{\"a\":1}", "reasoning").text(), R"({"a":1})");
   EXPECT_EQ(Reading(in_json).says(R"(Perhaps {"a":1})", "reasoning").kind(), "empty");
   EXPECT_EQ(Reading().stream({delta(R"("reasoning":"It is")"), ending("length")}).text(), "");
 }

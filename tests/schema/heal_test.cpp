@@ -20,6 +20,8 @@ TEST(Healing, RemovesWrappingAndRespellsSyntax) {
            {"<thinking>\n{}\n</thinking>\n```json\n" + value + "\n```", value},
            {"It could be {\"b\": 2}.\n</think>\n\n" + value, value},
            {"<answer>" + value + "</answer>", value},
+           {"<|begin_of_box|>" + value + "<|end_of_box|>", value},
+           {"<|channel|>final <|constrain|>json<|message|>" + value + "<|return|>", value},
            {"\xEF\xBB\xBF" + value, value},
            {"```\n42\n```", "42"},
            {"```json\n\"a [1]\"\n```", "\"a [1]\""},

@@ -25,6 +25,7 @@ class CallMarkupWatch {
  private:
   enum class Match { no, undecided, yes };
   Match match_at(std::string_view rest) const;
+  bool may_begin_whole_call(std::string_view text) const;
   bool may_open_with(unsigned char byte) const;
   void pass(char character);
 

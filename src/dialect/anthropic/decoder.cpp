@@ -98,7 +98,9 @@ class MessageDecoder final : public BasicDecoder {
         event.text = input[unparsed_arguments].str();
       event.id = content["id"].str();
       event.name = content["name"].str();
-      event.irregular = event.id.empty() || input.is_string();
+      // Clients that read only the deltas would take such a call to have no input.
+      const bool skips_deltas = !whole && input;
+      event.irregular = event.id.empty() || input.is_string() || skips_deltas;
     } else if (block.kind == PartKind::opaque) {
       Event& event = emit_delta(block.part, block.kind);
       if (whole) event.text = one_line(content);

@@ -7,7 +7,10 @@ namespace backstop::dialect::openai_chat {
 bool CallSlots::Call::is_followed_by(std::string_view new_id, std::string_view new_name,
                                      std::string_view arguments) const {
   if (new_name.empty()) return false;
-  if (!new_id.empty() && !id.empty() && new_id != id) return true;
+  // Some servers give each piece the name and a new id.
+  const bool goes_on =
+      has_arguments && new_name == name && !arguments.empty() && !trim(arguments).starts_with('{');
+  if (!new_id.empty() && !id.empty() && new_id != id) return !goes_on;
   if (has_arguments && !name.empty() && new_name != name) return true;
   if (closing_arguments.empty() || !arguments.starts_with('{')) return false;
   // Under one id, arguments that come again are the same call's.

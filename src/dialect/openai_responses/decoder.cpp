@@ -84,6 +84,7 @@ class ResponseDecoder final : public BasicDecoder {
     const std::int64_t index = count_of(data["content_index"]);
     if (type == "output_text.delta") {
       add(part_of(item, index, PartKind::text), data["delta"]);
+      if (!item.announced) mark_irregular();  // clients drop text that belongs to no item
     } else if (type == "function_call_arguments.delta") {
       add(part_of(item, 0, PartKind::call), data["delta"]);
     } else if (type == "reasoning_summary_text.delta" || type == "reasoning_text.delta" ||
@@ -297,6 +298,8 @@ class ResponseDecoder final : public BasicDecoder {
       }
       if (item == nullptr) item = &add_item({}, value["id"].str());
       item->in_last_event = true;
+      // Codex takes an item only from its own last event.
+      lacks_item_events_ |= !item->done && is_one_of(type, {"message", "function_call"});
       settle_item(*item, value);
     }
   }
@@ -321,7 +324,7 @@ class ResponseDecoder final : public BasicDecoder {
     const std::string_view status = first_known(response["status"].str(), implied_status);
     const json::Value reason = response["incomplete_details"]["reason"];
     emit_finish(tally_, finish_of(status, reason.str()), reason ? reason : response["status"]).irregular =
-        streamed_ && last_event_lacks_output();
+        streamed_ && (lacks_item_events_ || last_event_lacks_output());
     if (response["usage"].is_object()) emit_usage(usage_of(response["usage"]));
     emit(Event::Kind::end);
     return std::nullopt;
@@ -332,6 +335,7 @@ class ResponseDecoder final : public BasicDecoder {
   std::unordered_map<std::int64_t, Item*> by_index_;
   std::unordered_map<std::string_view, Item*> by_id_;
   bool streamed_ = false;
+  bool lacks_item_events_ = false;
   bool contradicted_ = false;
 };
 

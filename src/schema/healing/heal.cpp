@@ -74,6 +74,26 @@ std::optional<std::string_view> after_thinking(std::string_view text) {
   return text;
 }
 
+// Without the tags that some models put around their answer.
+std::string_view without_answer_tags(std::string_view text) {
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 3> tags{
+      {{"<answer>", "</answer>"},
+       {"<|begin_of_box|>", "<|end_of_box|>"},
+       {"<|START_RESPONSE|>", "<|END_RESPONSE|>"}}};
+  for (const auto& [open, close] : tags) {
+    if (text.starts_with(open) && text.ends_with(close)) {
+      return trim(text.substr(open.size(), text.size() - open.size() - close.size()));
+    }
+  }
+  // The channels of gpt-oss, where its server parses none.
+  constexpr std::string_view message = "<|message|>";
+  const std::size_t start =
+      text.starts_with("<|") ? text.find(message, text.find("<|channel|>final")) : nowhere;
+  if (start == nowhere) return text;
+  text.remove_prefix(start + message.size());
+  return trim(text.ends_with("<|return|>") ? text.substr(0, text.rfind("<|")) : text);
+}
+
 // Just past the bracket that closes the one at `open`.
 std::size_t end_of_brackets(std::string_view text, std::size_t open) {
   std::size_t depth = 0;
@@ -192,9 +212,7 @@ std::optional<std::string> heal(std::string_view output) {
   if (output.starts_with("\xEF\xBB\xBF")) output.remove_prefix(3);
   const std::optional<std::string_view> answer = after_thinking(output);
   if (!answer) return std::nullopt;
-  std::string_view text = *answer;
-  if (text.starts_with("<answer>") && text.ends_with("</answer>"))
-    text = trim(text.substr(8, text.size() - 17));
+  const std::string_view text = without_answer_tags(*answer);
   if (auto whole = as_json(text)) return whole;
   if (text.starts_with('"')) return std::nullopt;  // a string that is cut off, whatever it holds
   count_work(40 * text.size());
