@@ -23,7 +23,8 @@ struct ReportedError {
 
 json::Value error_object_of(json::Value body) {
   if (body.is_array()) body = body.at(0);
-  for (const json::Value object : {body["error"], body["base_resp"], body["detail"]}) {
+  for (const json::Value object :
+       {body["error"], body["base_resp"], body["detail"], body["errors"].at(0), body["Response"]["Error"]}) {
     if (object.is_object()) return object;
   }
   return body["x_groq"]["error"] ? body["x_groq"] : body;
@@ -33,7 +34,7 @@ ReportedError read_error(json::Value body) {
   const json::Value object = error_object_of(body);
   ReportedError error{.object = object};
   for (const json::Value text : {object["message"], object["Message"], object["error"], object["msg"],
-                                 object["status_msg"], object["detail"], object}) {
+                                 object["status_msg"], object["error_msg"], object["detail"], object}) {
     if (!text) continue;
     error.message = text.is_string() ? text.str() : text.raw();
     break;
@@ -120,7 +121,7 @@ bool may_overrule(const ErrorText& row, int status) {
     case FailureKind::rate_limited:
       return row.kind == FailureKind::quota || row.says == "request too large for";
     case FailureKind::not_found:
-      return false;
+      return row.says.starts_with("no endpoints found");
     default:
       return row.kind != FailureKind::schema_rejected;
   }
@@ -190,10 +191,13 @@ Failure failure_of(int status, const ReportedError& error, json::Value request =
 std::optional<int> implied_status(const ReportedError& error) {
   static constexpr Named<int> minimax_codes[] = {{"1002", 429}, {"1004", 401}, {"1008", 402}, {"1039", 429},
                                                  {"2013", 400}, {"2049", 401}, {"2056", 402}};
+  static constexpr Named<int> zhipu_codes[] = {{"1113", 402}, {"1302", 429}, {"1303", 429}, {"1305", 429}};
   if (const int status = look_up(minimax_codes, error.object["status_code"].raw(), 0)) return status;
+  if (const int status = look_up(zhipu_codes, error.code, 0)) return status;
   for (const json::Value number : {error.object["code"], error.object["status_code"], error.object["status"],
                                    error.object["http_code"]}) {
     const auto status = number.is_string() ? parse_integer(number.str()) : number.integer();
+    if (status == 449) return 429;  // iFlow's number for it
     if (status && *status >= 400 && *status < 600) return static_cast<int>(*status);
   }
   const std::string words = to_lower(concat({error.code, " ", error.type}));

@@ -125,6 +125,10 @@ void finish_body(std::string& body, Renaming renaming, bool whole_characters, co
     });
   }
   if (whole_characters && replace_lone_surrogates(body)) changes.note(Mend::history_mended);
+  if (changes.quirks.thinks_only_in_streams && !changes.stream) {
+    merge_into(body, R"({"enable_thinking":false})");
+    changes.note(Setting::reasoning);
+  }
   merge_into(body, changes.extra_body);
 }
 
@@ -168,7 +172,7 @@ void CallerDialect::edit_request(const RequestView& request, const Changes& chan
       renaming.tools || renaming.parameters || quirks.plain_declarations || drops_builtins;
   const bool revises_history = quirks.rewrite_history || quirks.whole_characters;
   if (settings.empty() && !asks_for_json && !revises_tools && !revises_history &&
-      changes.extra_body.empty()) {
+      !quirks.thinks_only_in_streams && changes.extra_body.empty()) {
     splice_request(request, changes, out, loan);
     return;
   }

@@ -114,6 +114,10 @@ TEST(Corrections, SetTheQuirkThatEachRefusalCallsFor) {
       {"tools: Tool names must be unique.", &Quirks::plain_declarations},
       {"Invalid 'tools[0].function.description': string too long.", &Quirks::plain_declarations},
       {"tools.0.function.parameters: Field required", &Quirks::plain_declarations},
+      {"messages.1.content.0.thinking: each thinking block must contain thinking", &Quirks::no_signatures},
+      {"Reasoning input is not enabled for this model", &Quirks::no_signatures},
+      {"Unable to submit request because it must have a text parameter.", &Quirks::no_bare_files},
+      {"Invalid 'input[2].id': 'item_c2'. Expected an ID that begins with 'fc'.", &Quirks::rewrite_history},
       {"Corrupted thought signature.", &Quirks::no_signatures},
       {"Tool call id was call_1 but must be a-z, A-Z, 0-9, with a length of 9.", &Quirks::short_call_ids},
       {"Invalid 'messages[1].tool_calls[0].id': string too long.", &Quirks::only_portable_call_ids},
@@ -168,8 +172,27 @@ TEST(Corrections, SetTheQuirkThatEachRefusalCallsFor) {
   }
 }
 
+TEST(Corrections, MeetWhatAModelDoesOnlyInAStream) {
+  const auto thinking = correction_after(
+      "parameter.enable_thinking must be set to false for non-streaming calls", Path::fallback);
+  EXPECT_TRUE(thinking && thinking->quirks.thinks_only_in_streams);
+  const auto answering = correction_after(
+      "This model only support stream mode, please enable the stream parameter to access the model.",
+      Path::fallback);
+  EXPECT_TRUE(answering && answering->quirks.must_stream);
+}
+
+TEST(Corrections, JoinSystemMessagesBeforeTheyGiveUpTheRole) {
+  const std::string message = "invalid params, chat content has invalid message role: system (2013)";
+  const auto first = correction_after(message, Path::fallback);
+  ASSERT_TRUE(first && first->quirks.rewrite_history && !first->quirks.no_system_text);
+  const auto second = correction_after(message, Path::fallback, {.quirks = first->quirks});
+  EXPECT_TRUE(second && second->quirks.no_system_text);
+}
+
 TEST(Corrections, LeaveOutTheSettingThatAFallbackRefuses) {
   const std::vector<std::pair<std::string, Setting>> cases{
+      {"Argument not supported on this model: stop", Setting::stop},
       {"Thinking may not be enabled when tool_choice forces tool use.", Setting::forced_tool},
       {"Unsupported parameter: 'parallel_tool_calls' is not supported with this model.",
        Setting::parallel_calls},

@@ -102,6 +102,11 @@ TEST(ErrorInsideA200, GetsItsKindAndTheProvidersWords) {
   const std::vector<std::pair<std::string, Kind>> cases{
       {R"({"choices":null,"base_resp":{"status_code":1008,"status_msg":"Oh dear"}})", Kind::quota},
       {R"({"code":401,"msg":"Oh dear","success":false})", Kind::auth},
+      {R"({"status":"449","msg":"Oh dear","body":null})", Kind::rate_limited},
+      {R"({"error":{"code":"1302","message":"Oh dear"}})", Kind::rate_limited},
+      {R"({"error_code":336501,"error_msg":"Oh dear: rate limit reached"})", Kind::rate_limited},
+      {R"({"success":false,"errors":[{"code":3040,"message":"Oh dear"}]})", Kind::unavailable},
+      {R"({"Response":{"Error":{"Code":"InternalError","Message":"Oh dear"}}})", Kind::unavailable},
       {R"({"code":"Throttling.RateQuota","message":"Oh dear"})", Kind::rate_limited},
       {R"({"detail":"Oh dear: too many requests"})", Kind::rate_limited},
       {R"({"error":"Oh dear: the prompt is too long"})", Kind::context_length},

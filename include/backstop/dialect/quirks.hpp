@@ -29,6 +29,7 @@ struct Quirks {
   bool only_responses = false;        // OpenAI chat does not serve it
   bool tools_need_responses = false;  // OpenAI chat takes no tools for it
   bool only_embed_content = false;    // Vertex's `predict` does not serve it
+  bool must_stream = false;
   bool cannot_stream = false;
   bool cannot_stream_structured = false;
   bool no_stream_options = false;
@@ -50,11 +51,12 @@ struct Quirks {
   bool only_portable_call_ids = false;
   bool short_call_ids = false;    // nine letters and digits
   bool whole_characters = false;  // no half of a surrogate pair
-  bool rewrite_history = false;   // also within one dialect, so that it is mended and the next seven apply
+  bool rewrite_history = false;   // also within one dialect, so that it is mended and the next eight apply
   bool strict_roles = false;      // OpenAI chat: the user has the first turn, and none right after a result
   bool no_null_content = false;   // OpenAI chat: beside calls
   bool no_call_ids = false;
   bool no_system_text = false;
+  bool no_bare_files = false;      // in a turn without text
   bool no_prefill = false;         // the model cannot have the last turn
   bool cache_markers = false;      // OpenAI chat and Bedrock: it understands them
   bool cache_breakpoints = false;  // it understands OpenAI's own markers
@@ -70,6 +72,7 @@ struct Quirks {
   bool random_seed = false;              // OpenAI chat: its name for `seed`
   bool reasons_by_budget = false;        // a number of tokens, not a level
   bool always_reasons = false;           // reasoning can be lowered, but not turned off
+  bool thinks_only_in_streams = false;   // OpenAI chat: it thinks unless told not to, but only in a stream
   bool no_reasoning_with_tools = false;  // OpenAI chat: tools need reasoning_effort "none"
 
   bool lacks(Setting setting) const { return unsupported.has(setting) || refused.has(setting); }

@@ -15,52 +15,40 @@ bool carries_error(json::Value value) {
     if (key == "error" && (member.size() > 0 || !member.str().empty())) return true;
     if (key == "base_resp" && member["status_code"].integer().value_or(0) != 0) return true;  // MiniMax
     if (key == "x_groq" && !member["error"].str().empty()) return true;
-    if (member.is_string() && (key == "message" || key == "msg" || key == "detail")) has_message = true;
+    if (key == "errors" && member.size() > 0 && value["success"].is_false()) return true;  // Cloudflare
+    if (key == "Response" && member["Error"]) return true;                                 // Tencent
+    if (member.is_string() && is_one_of(key, {"message", "msg", "error_msg", "detail"})) has_message = true;
     if (key == "type" ? member.str() != "error" : member.size() > 0) has_reply = true;
   }
   return has_message && !has_reply;
 }
 
+// In lower case and without the marks between words.
 constexpr Named<Finish> hosts_finish_reasons[] = {
-    {"stop", Finish::stop},
-    {"end", Finish::stop},
-    {"eos", Finish::stop},
-    {"eos_token", Finish::stop},
-    {"end_turn", Finish::stop},
-    {"end_of_turn", Finish::stop},
-    {"stop_sequence", Finish::stop},
-    {"complete", Finish::stop},
-    {"completed", Finish::stop},
-    {"finished", Finish::stop},
-    {"done", Finish::stop},
-    {"normal", Finish::stop},
-    {"tool_calls", Finish::tool_calls},
-    {"tool_call", Finish::tool_calls},
-    {"tool_use", Finish::tool_calls},
-    {"function_call", Finish::tool_calls},
-    {"length", Finish::length},
-    {"max_tokens", Finish::length},
-    {"max_output_tokens", Finish::length},
-    {"model_length", Finish::context_full},
-    {"context_length_exceeded", Finish::context_full},
-    {"model_context_window_exceeded", Finish::context_full},
-    {"content_filter", Finish::filtered},
-    {"content_filtered", Finish::filtered},
-    {"sensitive", Finish::filtered},
-    {"safety", Finish::filtered},
-    {"recitation", Finish::filtered},
-    {"prohibited_content", Finish::filtered},
-    {"refusal", Finish::refusal},
-    {"guardrail_intervened", Finish::refusal},
+    {"stop stopped stopsequence stopword end endturn endofturn endoftext eos eostoken eosreached eot "
+     "complete "
+     "completed finish finished done normal success",
+     Finish::stop},
+    {"toolcalls toolcall tooluse functioncall", Finish::tool_calls},
+    {"length maxtokens maxoutputtokens maxlength tokenlimit", Finish::length},
+    {"modellength contextlengthexceeded modelcontextwindowexceeded", Finish::context_full},
+    {"contentfilter contentfiltered sensitive safety recitation prohibitedcontent blocklist spii modelarmor",
+     Finish::filtered},
+    {"refusal guardrailintervened", Finish::refusal},
     {"repetition", Finish::repetition},
-    {"malformed_function_call", Finish::malformed_call},
-    {"unexpected_tool_call", Finish::malformed_call},
-    {"error", Finish::error},
-    {"network_error", Finish::error},
-    {"abort", Finish::error},
-    {"aborted", Finish::error},
-    {"insufficient_system_resource", Finish::error},
+    {"malformedfunctioncall unexpectedtoolcall", Finish::malformed_call},
+    {"error networkerror abort aborted insufficientsystemresource", Finish::error},
 };
+
+Finish finish_named(std::string_view reason) {
+  std::string word = to_lower(reason);
+  std::erase_if(word, [](char each) { return each == '_' || each == '-' || each == ' '; });
+  replace_all(word, "finishreason", "");
+  for (const auto& [words, finish] : hosts_finish_reasons) {
+    if (contains(concat({" ", words, " "}), concat({" ", word, " "}))) return finish;
+  }
+  return Finish::unknown;
+}
 
 }  // namespace
 
@@ -80,10 +68,8 @@ Failure junk(std::string_view what) {
 
 Finish finish_in_any_words(std::string_view reason) {
   // Gemini's compatible API gives two, as in "function_call_filter: MALFORMED_FUNCTION_CALL".
-  const std::string words = to_lower(reason);
-  const std::string_view first = std::string_view(words).substr(0, words.find(':'));
-  const std::string_view last = trim(std::string_view(words).substr(words.find(':') + 1));
-  return look_up(hosts_finish_reasons, first, look_up(hosts_finish_reasons, last, Finish::unknown));
+  const Finish first = finish_named(reason.substr(0, reason.find(':')));
+  return first != Finish::unknown ? first : finish_named(reason.substr(reason.find(':') + 1));
 }
 
 std::optional<Failure> BasicDecoder::read_body(json::Value body, std::vector<Event>& events) {

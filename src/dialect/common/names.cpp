@@ -13,9 +13,18 @@ namespace {
 constexpr std::size_t longest_name = 64;
 using Rename = std::function<std::string(std::string_view)>;
 
-bool is_name_start(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_'; }
-bool fits_parameter_name(char c) { return is_name_start(c) || (c >= '0' && c <= '9'); }
+bool is_ascii_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
+bool is_letter_or_underscore(char c) { return is_ascii_letter(c) || c == '_'; }
+bool fits_parameter_name(char c) { return is_letter_or_underscore(c) || (c >= '0' && c <= '9'); }
 bool fits_tool_name(char c) { return fits_parameter_name(c) || c == '-'; }
+
+// What every provider takes.
+struct NameRule {
+  bool (*starts)(char);
+  bool (*fits)(char);
+};
+constexpr NameRule tool_name_rule{.starts = is_ascii_letter, .fits = fits_tool_name};
+constexpr NameRule parameter_name_rule{.starts = is_letter_or_underscore, .fits = fits_parameter_name};
 
 // FNV-1a, in base 62.
 std::string digest_of(std::string_view text, std::size_t length) {
@@ -27,21 +36,21 @@ std::string digest_of(std::string_view text, std::size_t length) {
   return digest;
 }
 
-bool is_plain_name(std::string_view name, bool (*fits)(char)) {
-  return !name.empty() && name.size() <= longest_name && is_name_start(name.front()) &&
-         std::ranges::all_of(name, fits);
+bool is_plain_name(std::string_view name, NameRule rule) {
+  return !name.empty() && name.size() <= longest_name && rule.starts(name.front()) &&
+         std::ranges::all_of(name, rule.fits);
 }
 
 // The model still has to understand the name. Of a long one both ends stay: the start says whose tool it
 // is, and the end what it does. The digest keeps a.b and a/b apart.
-std::string plain_name(std::string_view name, bool (*fits)(char)) {
+std::string plain_name(std::string_view name, NameRule rule) {
   constexpr std::size_t digest_length = 6;
   constexpr std::size_t room = longest_name - digest_length - 1;
   constexpr std::size_t kept_start = 16;
-  if (is_plain_name(name, fits)) return std::string(name);
+  if (is_plain_name(name, rule)) return std::string(name);
   std::string plain(name);
-  std::ranges::replace_if(plain, [&](char c) { return !fits(c); }, '_');
-  if (plain.empty() || !is_name_start(plain.front())) plain.insert(0, "x");
+  std::ranges::replace_if(plain, [&](char c) { return !rule.fits(c); }, '_');
+  if (plain.empty() || !rule.starts(plain.front())) plain.insert(0, "x");
   if (plain.size() > room) plain.replace(kept_start, plain.size() - room + 1, "_");
   return concat({plain, "_", digest_of(name, digest_length)});
 }
@@ -171,10 +180,10 @@ class Renamer {
 
 }  // namespace
 
-bool is_plain_tool_name(std::string_view name) { return is_plain_name(name, fits_tool_name); }
-std::string plain_tool_name(std::string_view name) { return plain_name(name, fits_tool_name); }
-bool is_plain_parameter_name(std::string_view name) { return is_plain_name(name, fits_parameter_name); }
-std::string plain_parameter_name(std::string_view name) { return plain_name(name, fits_parameter_name); }
+bool is_plain_tool_name(std::string_view name) { return is_plain_name(name, tool_name_rule); }
+std::string plain_tool_name(std::string_view name) { return plain_name(name, tool_name_rule); }
+bool is_plain_parameter_name(std::string_view name) { return is_plain_name(name, parameter_name_rule); }
+std::string plain_parameter_name(std::string_view name) { return plain_name(name, parameter_name_rule); }
 
 std::string short_call_id(std::string_view id) {
   constexpr std::size_t length = 9;

@@ -10,13 +10,11 @@ namespace backstop::dialect {
 namespace {
 
 constexpr std::string_view refuses =
-    "unsupported*|not support*|doesn't support|unknown*|unrecognized|not allowed|not "
-    "permitted|extra_forbidden|"
-    "unavailable|not enabled|deprecated|cannot|unexpected|not available|not implemented";
+    "unsupported*|not support*|doesn't support|unknown*|unrecognized|not allowed|not permitted|"
+    "extra_forbidden|unavailable|not enabled|deprecated|cannot|unexpected|not available|not implemented";
 constexpr std::string_view format_names =
-    "response_format|json_schema|json mode|response mime type|output "
-    "format|output_format|output_config.format|"
-    "outputconfig|structured output*|controlled generation|text.format";
+    "response_format|json_schema|json mode|response mime type|output format|output_format|"
+    "output_config.format|outputconfig|structured output*|controlled generation|text.format";
 constexpr std::string_view call_id_names = "].id|tool_call_id|call_id|tool_use.id|tool call id*|tool_use_id";
 
 // A refusal that is mended by setting quirks.
@@ -34,13 +32,20 @@ constexpr auto history_rules = std::to_array<Rule>({
      .and_says = "missing|must be passed",
      .set = {&Quirks::needs_reasoning_content, &Quirks::no_bare_calls},
      .about_model = true},
+    {.says = "enable_thinking",
+     .and_says = "must be set to false|必须设置为",
+     .set = {&Quirks::thinks_only_in_streams}},
     {.says = "missing a thought_signature", .set = {&Quirks::needs_call_signatures}, .about_model = true},
     {.says = "reasoning_content|reasoning_details|extra_content",
      .and_says = refuses,
      .set = {&Quirks::no_signatures}},
     {.says = "thought signature|signature is not valid|invalid 'signature'|bound to a different conversation|"
-             "invalid_encrypted_content|of type 'reasoning'|thinking.signature",
+             "invalid_encrypted_content|of type 'reasoning'|thinking.signature|thinking block must contain",
      .set = {&Quirks::no_signatures}},
+    {.says = "reasoning input is not enabled", .set = {&Quirks::no_signatures, &Quirks::rewrite_history}},
+    {.says = "must have a text parameter|text block must be included",
+     .set = {&Quirks::no_bare_files, &Quirks::rewrite_history},
+     .about_model = true},
     {.says = "with a length of 9", .set = {&Quirks::short_call_ids}, .about_model = true},
     {.says = call_id_names,
      .and_says = "too long|maximum length",
@@ -81,6 +86,10 @@ constexpr auto history_rules = std::to_array<Rule>({
      .and_says = "beginning|first|only one|multiple|at most one",
      .set = {&Quirks::rewrite_history}},
     {.says = "developer|system", .and_says = "role|is not one of", .set = {&Quirks::rewrite_history}},
+    // MiniMax says this of a misplaced system message, and some of its models of any.
+    {.says = "invalid message role: system", .set = {&Quirks::no_system_text, &Quirks::rewrite_history}},
+    // An item of Responses with the id that another host gave it.
+    {.says = "expected an id that", .set = {&Quirks::rewrite_history}},
     // Content in a form that the host does not take.
     {.says = "media type|media_type",
      .and_says = "appears to be|does not match|input should be",
@@ -171,6 +180,17 @@ std::optional<Correction> without_stream(const Refusal& refusal) {
   return Correction{quirks, !request.stream};
 }
 
+// A whole reply is then put together from the stream.
+std::optional<Correction> with_stream(const Refusal& refusal) {
+  if (refusal.sent.stream || !refusal.request.watchable ||
+      !refusal.complaint.says("only support stream mode|stream must be set to true")) {
+    return std::nullopt;
+  }
+  Quirks quirks = refusal.sent.quirks;
+  quirks.must_stream = true;
+  return Correction{quirks, false};
+}
+
 // The schema is then asked for in words, and enforced all the same.
 std::optional<Correction> without_format(const Refusal& refusal) {
   const Complaint& complaint = refusal.complaint;
@@ -206,17 +226,27 @@ Correction with_other_unknown_fields(const Correction& first, const Refusal& ref
   return more ? Correction{more->quirks, first.remember && more->remember} : first;
 }
 
+bool has_later_system_message(json::Value request) {
+  bool is_later = false;
+  return std::ranges::any_of(request["messages"], [&](json::Value message) {
+    return std::exchange(is_later, true) && is_one_of(message["role"].str(), {"system", "developer"});
+  });
+}
+
 // Some hosts say no more than that the request is invalid. If it has a fault that hosts are known to refuse,
 // that is the likely cause.
 std::optional<Correction> with_known_faults_mended(const Refusal& refusal, const AltersRequest& alters) {
   if (refusal.translated) return std::nullopt;
   Quirks quirks = refusal.sent.quirks;
   quirks.whole_characters = true;
+  quirks.plain_tool_names = true;
   const auto conversation = caller_dialect(refusal.request.dialect).read_conversation(refusal.request);
   // Not where it names a field that it does not know: that may be a typo, and would be dropped unread.
-  const bool blames_history = refusal.complaint.says("messages|role|contents") &&
-                              !refusal.complaint.says("unknown*|unrecognized|extra|additional|unexpected");
-  quirks.rewrite_history |= conversation && (conversation->mended || (blames_history && !refusal.chosen));
+  const bool names_a_field = refusal.complaint.says("unknown*|unrecognized|extra|additional|unexpected");
+  const bool blames_history = refusal.complaint.says("messages|role|contents") && !refusal.chosen;
+  const bool is_suspect =
+      !names_a_field && (blames_history || has_later_system_message(refusal.request.body));
+  quirks.rewrite_history |= conversation && (conversation->mended || is_suspect);
   return alters(quirks) ? std::optional(Correction{quirks, false}) : std::nullopt;
 }
 
@@ -248,6 +278,7 @@ std::optional<Correction> correction_for(const Failure& failure, const RequestVi
     if (auto found = by_rules(history_rules, refusal, alters_request)) return found;
   }
   if (is_bad_request) {
+    if (auto found = with_stream(refusal); is_news(found)) return found;
     if (auto found = without_format(refusal); is_news(found)) return found;
     if (auto found = without_setting(refusal, alters_request)) return found;
   }

@@ -30,7 +30,8 @@ constexpr auto setting_rules = std::to_array<SettingRule>({
     {Setting::top_p, "top_p|topp"},
     {Setting::temperature, "temperature"},
     {Setting::penalties, "frequency_penalty|presence_penalty|frequencypenalty|presencepenalty|penalty"},
-    {Setting::stop, "'stop'|stop_sequences|stopsequences|stop sequence*|$.stop|len(stop)"},
+    {Setting::stop,
+     "'stop'|stop_sequences|stopsequences|stop sequence*|$.stop|len(stop)|: stop|parameter stop"},
     {Setting::seed, "seed|random_seed"},
     {Setting::hints, "encrypted content is not supported|'include'"},  // and any that the request has
     {Setting::reasoning,
