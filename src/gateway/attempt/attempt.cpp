@@ -13,7 +13,7 @@ constexpr std::size_t negligible_bytes = 8 * 1024;  // each request is charged f
 
 }  // namespace
 
-Attempt::Attempt(Parts parts, Plan plan)
+Attempt::Attempt(Parts parts, Plan&& plan)
     : loop_(parts.loop),
       request_(parts.request),
       payload_(parts.payload),

@@ -48,7 +48,7 @@ class Attempt : public net::CallListener {
     AttemptListener& listener;
     std::string traceparent;
   };
-  Attempt(Parts parts, Plan plan);
+  Attempt(Parts parts, Plan&& plan);
 
   void start();  // it can finish before this returns
   void cancel();
@@ -143,9 +143,9 @@ class Attempt : public net::CallListener {
 };
 
 // Of the kind that the request's endpoint needs. `resumes` is the stream that it is to carry on, if any.
-std::unique_ptr<Attempt> make_generation_attempt(Attempt::Parts parts, Plan plan,
+std::unique_ptr<Attempt> make_generation_attempt(Attempt::Parts parts, Plan&& plan,
                                                  const CallerStream* resumes);
-std::unique_ptr<Attempt> make_auxiliary_attempt(Attempt::Parts parts, Plan plan);
-std::unique_ptr<Attempt> make_pass_through_attempt(Attempt::Parts parts, Plan plan);
+std::unique_ptr<Attempt> make_auxiliary_attempt(Attempt::Parts parts, Plan&& plan);
+std::unique_ptr<Attempt> make_pass_through_attempt(Attempt::Parts parts, Plan&& plan);
 
 }  // namespace backstop::gateway

@@ -51,7 +51,7 @@ class AuxiliaryAttempt final : public Attempt {
 
 }  // namespace
 
-std::unique_ptr<Attempt> make_auxiliary_attempt(Attempt::Parts parts, Plan plan) {
+std::unique_ptr<Attempt> make_auxiliary_attempt(Attempt::Parts parts, Plan&& plan) {
   return std::make_unique<AuxiliaryAttempt>(std::move(parts), std::move(plan));
 }
 

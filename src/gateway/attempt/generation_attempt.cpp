@@ -8,7 +8,7 @@ namespace {
 // A call that has a model write something: its reply is read as it comes, and then inspected.
 class GenerationAttempt final : public Attempt, private StreamGate {
  public:
-  GenerationAttempt(Parts parts, Plan plan, const CallerStream* resumes)
+  GenerationAttempt(Parts parts, Plan&& plan, const CallerStream* resumes)
       : Attempt(std::move(parts), std::move(plan)), resumes_(resumes) {}
 
   const dialect::Reply* reply() override { return reader_ && !busy() ? &reader_->reply() : nullptr; }
@@ -228,7 +228,7 @@ class GenerationAttempt final : public Attempt, private StreamGate {
 
 }  // namespace
 
-std::unique_ptr<Attempt> make_generation_attempt(Attempt::Parts parts, Plan plan,
+std::unique_ptr<Attempt> make_generation_attempt(Attempt::Parts parts, Plan&& plan,
                                                  const CallerStream* resumes) {
   return std::make_unique<GenerationAttempt>(std::move(parts), std::move(plan), resumes);
 }

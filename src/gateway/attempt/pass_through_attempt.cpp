@@ -59,7 +59,7 @@ class PassThroughAttempt final : public Attempt {
 
 }  // namespace
 
-std::unique_ptr<Attempt> make_pass_through_attempt(Attempt::Parts parts, Plan plan) {
+std::unique_ptr<Attempt> make_pass_through_attempt(Attempt::Parts parts, Plan&& plan) {
   return std::make_unique<PassThroughAttempt>(std::move(parts), std::move(plan));
 }
 
