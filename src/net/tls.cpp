@@ -25,6 +25,19 @@ bool is_address(const std::string& host) {
   return !error;
 }
 
+// OpenSSL keeps both keys of the exchange, up to 5 KB, though nothing reads them once it is over. Setting a
+// key's type empties it.
+void forget_exchange_keys(SSL* ssl) {
+  EVP_PKEY* own = nullptr;
+  EVP_PKEY* peers = nullptr;
+  SSL_get_tmp_key(ssl, &own);
+  SSL_get_peer_tmp_key(ssl, &peers);
+  for (EVP_PKEY* key : {own, peers}) {
+    if (key != nullptr) EVP_PKEY_set_type(key, EVP_PKEY_EC);
+    EVP_PKEY_free(key);
+  }
+}
+
 }  // namespace
 
 Result<std::shared_ptr<SSL_CTX>> Tls::context_for(const Origin& origin) {
@@ -98,7 +111,10 @@ Result<std::string_view> Tls::decrypt(std::string_view& input, Record& room, std
   std::size_t size = 0;
   const int verdict = SSL_get_error(ssl_, SSL_read_ex(ssl_, room.data(), room.size(), &size));
   input = std::exchange(input_, {});
-  established_ = established_ || SSL_is_init_finished(ssl_) == 1;
+  if (!established_ && SSL_is_init_finished(ssl_) == 1) {
+    established_ = true;
+    forget_exchange_keys(ssl_);
+  }
   if (size > 0) on_text();
   if (verdict == SSL_ERROR_NONE || verdict == SSL_ERROR_WANT_READ) return std::string_view(room.data(), size);
   if (const long refusal = SSL_get_verify_result(ssl_); refusal != X509_V_OK) {
