@@ -1,6 +1,8 @@
 #include "backstop/dialect/dialect.hpp"
 
+#include <algorithm>
 #include <array>
+#include <typeinfo>
 
 #include "dialect/anthropic/dialect.hpp"
 #include "dialect/bedrock/dialect.hpp"
@@ -62,7 +64,17 @@ bool needs_translation(const RequestView& request, Id target, const Quirks& quir
 const ProviderDialect& provider_dialect(Id id) { return *traits_of(id).codec; }
 
 const CallerDialect& caller_dialect(Id id) {
-  return dynamic_cast<const CallerDialect&>(provider_dialect(id));
+  // Cast once, since every request asks several times.
+  static const auto callers = [] {
+    std::array<const CallerDialect*, dialects.size()> all{};
+    std::ranges::transform(dialects, all.begin(), [](const Traits& traits) {
+      return dynamic_cast<const CallerDialect*>(traits.codec);
+    });
+    return all;
+  }();
+  const CallerDialect* dialect = callers.at(static_cast<std::size_t>(id));
+  if (dialect == nullptr) throw std::bad_cast();
+  return *dialect;
 }
 
 }  // namespace backstop::dialect

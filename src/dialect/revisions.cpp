@@ -4,13 +4,13 @@
 #include <unordered_set>
 #include <utility>
 
+#include "backstop/core/json_escapes.hpp"
 #include "backstop/core/json_writer.hpp"
 #include "backstop/dialect/dialect.hpp"
 #include "dialect/common/editing.hpp"
 #include "dialect/common/names.hpp"
 #include "dialect/common/prompt.hpp"
 #include "dialect/common/settings.hpp"
-#include "dialect/common/surrogates.hpp"
 #include "dialect/common/words.hpp"
 #include "dialect/common/writing.hpp"
 #include "dialect/gemini/fields.hpp"
@@ -124,7 +124,7 @@ void finish_body(std::string& body, Renaming renaming, bool whole_characters, co
       if (!splice.empty()) changes.note(Mend::names_changed);
     });
   }
-  if (whole_characters && replace_lone_surrogates(body)) changes.note(Mend::history_mended);
+  if (whole_characters && json::replace_lone_surrogates(body)) changes.note(Mend::history_mended);
   if (changes.quirks.thinks_only_in_streams && !changes.stream) {
     merge_into(body, R"({"enable_thinking":false})");
     changes.note(Setting::reasoning);

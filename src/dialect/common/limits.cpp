@@ -10,6 +10,8 @@ namespace {
 bool is_limit_key(std::string_view key) {
   // Every member of every request is asked about.
   if (key.size() < 8 || key == "messages") return false;
+  const char first = key.front();
+  if (first != 'm' && first != 'M' && first != 'n' && first != 'N' && first != '_') return false;
   return is_any_spelling(key, {"maxtokens", "maxcompletiontokens", "maxoutputtokens", "maxnewtokens",
                                "maxtokenstosample", "npredict", "numpredict"});
 }

@@ -86,6 +86,22 @@ std::vector<std::size_t> commands_in(std::string_view text) {
   return commands;
 }
 
+// Every structured reply is asked this, and nearly all have only line breaks and quotes.
+bool may_hold_command(std::string_view json) {
+  for (std::size_t at = json.find('\\'); at != json.npos; at = json.find('\\', at + 2)) {
+    const std::string_view after = json.substr(at + 1);
+    if (after.starts_with('"') || after.starts_with('\\')) continue;
+    if (after.starts_with('n') || after.starts_with('r') || after.starts_with('t')) {
+      const std::string_view name = leading_letters(after);
+      if (unmistakable_commands.has(name) || ambiguous_commands.has(name) || name.starts_with("text"))
+        return true;
+    } else if (after.starts_with('b') || after.starts_with('f') || !is_json_escape(after)) {
+      return true;
+    }
+  }
+  return false;
+}
+
 // The position of the quote that ends the string in which `at` lies.
 std::size_t closing_quote(std::string_view json, std::size_t at) {
   while (at < json.size() && json[at] != '"') at += json[at] == '\\' ? 2 : 1;
@@ -95,6 +111,7 @@ std::size_t closing_quote(std::string_view json, std::size_t at) {
 }  // namespace
 
 std::optional<std::string> with_latex_escaped(std::string_view json) {
+  if (!may_hold_command(json)) return std::nullopt;
   std::string repaired;
   std::size_t copied = 0;
   for (std::size_t at = json.find('\\'); at != json.npos; at = json.find('\\', at)) {
