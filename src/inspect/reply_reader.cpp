@@ -136,6 +136,8 @@ std::optional<Failure> ReplyReader::decode(Frame& frame) {
     events_.push_back(*event);
     const std::string_view text = event->source.raw();
     if (options_.assemble) matched_text_ += text.substr(1, text.size() - 2);
+    // Most streams now need no tree until their end, which may be far off.
+    if (!document_.text().empty()) std::exchange(document_, {});
     return std::nullopt;
   }
   assemble_matched_frames();
