@@ -162,12 +162,11 @@ Reaction RetryState::default_reaction(const FailedAttempt& failed, Time now) con
   const Cure cure = row_of(failed.kind).cure;
   if (cure == Cure::none) return failed.has_reply ? Reaction::deliver : Reaction::fail;
   bool worth_a_retry = cure != Cure::fallback;
-  if (failed.kind == FailureKind::rate_limited) {
+  const bool stalled_stream = failed.kind == FailureKind::timeout && spec_.wanted == Wanted::rest_of_text;
+  if (failed.kind == FailureKind::rate_limited || stalled_stream) {
     worth_a_retry = !has_fallback(now);
   } else if (failed.kind == FailureKind::truncated) {
     worth_a_retry = failed.limit_can_rise;
-  } else if (failed.kind == FailureKind::timeout && spec_.wanted == Wanted::rest_of_text) {
-    worth_a_retry = !has_fallback(now);
   } else if (failed.kind == FailureKind::timeout) {
     worth_a_retry = target().hangs == 1;
   }

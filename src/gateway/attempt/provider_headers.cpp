@@ -21,7 +21,7 @@ std::optional<Duration> retry_after_in(const net::Headers& headers) {
 }
 
 // One of a provider's rate limits, as its headers give it.
-struct Allowance {
+struct StatedAllowance {
   std::optional<std::int64_t> limit;
   std::optional<std::int64_t> remaining;
   std::optional<Duration> full_in;
@@ -29,7 +29,7 @@ struct Allowance {
   bool nearly_spent() const { return remaining && *remaining <= limit.value_or(0) / 10; }
 };
 
-Allowance allowance_in(const net::Headers& headers, std::string_view unit) {
+StatedAllowance allowance_in(const net::Headers& headers, std::string_view unit) {
   const auto value = [&](std::string_view field) {
     const std::string_view openai = headers.get(fmt::format("x-ratelimit-{}-{}", field, unit));
     return openai.empty() ? headers.get(fmt::format("anthropic-ratelimit-{}-{}", unit, field)) : openai;
@@ -42,7 +42,7 @@ Allowance allowance_in(const net::Headers& headers, std::string_view unit) {
 
 state::RateLimitSignal rate_limit_signal_in(const net::Headers& headers) {
   state::RateLimitSignal signal{.retry_after = retry_after_in(headers)};
-  const Allowance requests = allowance_in(headers, "requests");
+  const StatedAllowance requests = allowance_in(headers, "requests");
   if (!requests.nearly_spent()) {
     signal.about_tokens = allowance_in(headers, "tokens").nearly_spent() ||
                           allowance_in(headers, "input-tokens").nearly_spent();

@@ -78,7 +78,7 @@ bool Target::streams(const policy::AttemptSpec& spec) const {
   if (!request_.generates() || quirks_.cannot_stream ||
       (quirks_.cannot_stream_structured && view.structured()))
     return false;
-  if (view.stream) return true;
+  if (view.stream || quirks_.must_stream) return true;
   const bool may_watch = settings().traits.watched_by_default || policy().watch_is_set;
   return may_watch && view.watchable && !spec.unwatched && policy::applies(policy().watch, view.structured());
 }
