@@ -213,13 +213,14 @@ void Attempt::judge_refusal() {
   call_.cancel();
   request_.redact(body_);  // before it is cut to length, which could leave half a key
   inspect::remove_nonce(body_, plan_.changes.nonce);
+  const auto refusal = std::make_shared<Failure>();
   // The error's words may be looked for in the whole request.
   work_.run(
       payload_.text().size(),
-      [this] { refusal_ = dialect::classify_error(status_, body_, payload_.view.body); },
-      [this] {
-        if (result_.rate_limit.retry_after) refusal_.retry_after = result_.rate_limit.retry_after;
-        on_refusal(std::move(refusal_));
+      [this, refusal] { *refusal = dialect::classify_error(status_, body_, payload_.view.body); },
+      [this, refusal] {
+        if (result_.rate_limit.retry_after) refusal->retry_after = result_.rate_limit.retry_after;
+        on_refusal(std::move(*refusal));
       });
 }
 
@@ -229,10 +230,11 @@ void Attempt::on_refusal(Failure failure) {
     failure.kind = FailureKind::bad_request;
   std::string note = accepted() ? "an error or junk inside a 200" : fmt::format("HTTP {}", status_);
   const auto refusal = std::make_shared<const Failure>(std::move(failure));
+  const auto remedy = std::make_shared<Remedy>();
   work_.run(
-      payload_.text().size(), [this, refusal] { remedy_ = remedy_for(*refusal); },
-      [this, refusal, note = std::move(note)] {
-        result_.remedy = remedy_;
+      payload_.text().size(), [this, refusal, remedy] { *remedy = remedy_for(*refusal); },
+      [this, refusal, remedy, note = std::move(note)] {
+        result_.remedy = std::move(*remedy);
         fail(*refusal, note);
       });
 }

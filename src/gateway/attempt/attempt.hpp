@@ -130,8 +130,6 @@ class Attempt : public net::CallListener {
   std::string traceparent_;
   net::Lease lease_;
   Result<dialect::AuxiliaryCall> written_;
-  Failure refusal_;
-  Remedy remedy_;
 
   Time started_ = Clock::now();
   Time last_progress_ = started_;

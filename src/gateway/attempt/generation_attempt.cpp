@@ -116,11 +116,11 @@ class GenerationAttempt final : public Attempt, private StreamGate {
     // streamed.
     const bool parses_now = !reader_->streaming() && delivery_->sink() == nullptr;
     work_.run(
-        parses_now ? received_ : 0, [this] { failure_at_end_ = reader_->finish(); },
+        parses_now ? received_ : 0, [this] { inspected_.failure = reader_->finish(); },
         [this] {
           if (!running_) return;
-          if (failure_at_end_) {
-            fail_in_reply(*std::exchange(failure_at_end_, std::nullopt));
+          if (inspected_.failure) {
+            fail_in_reply(*std::exchange(inspected_.failure, std::nullopt));
           } else {
             judge_reply();
           }
@@ -221,7 +221,6 @@ class GenerationAttempt final : public Attempt, private StreamGate {
   int continuations_ = 0;
 
   // What a helper thread may be writing, apart from what the listener may read.
-  std::optional<Failure> failure_at_end_;
   inspect::Finding inspected_;
   std::optional<std::string_view> body_for_caller_;
 };

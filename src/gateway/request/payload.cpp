@@ -122,8 +122,9 @@ std::string Payload::unchecked_keywords() const {
 
 const Result<dialect::Conversation>& Payload::conversation() {
   std::call_once(conversation_read_, [this] {
-    const auto& read = conversation_.emplace(request_.dialect().read_conversation(view));
-    if (read) conversation_bytes_ = memory_of(*read);
+    conversation_ =
+        std::make_unique<Result<dialect::Conversation>>(request_.dialect().read_conversation(view));
+    if (const auto& read = *conversation_) conversation_bytes_ = memory_of(*read);
   });
   return *conversation_;
 }

@@ -50,7 +50,7 @@ class Payload {
   state::SchemaCache::Schemas tools_;
 
   std::once_flag conversation_read_;
-  std::optional<Result<dialect::Conversation>> conversation_;
+  std::unique_ptr<const Result<dialect::Conversation>> conversation_;
   std::atomic<std::size_t> conversation_bytes_ = 0;
   net::Lease conversation_lease_;
   std::optional<std::size_t> hash_;
