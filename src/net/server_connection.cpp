@@ -145,8 +145,8 @@ void ServerConnection::on_body(std::string_view piece) {
   constexpr std::uint64_t room_on_trust = 256 * 1024;
   std::string& body = request_.body;
   const std::uint64_t size = body.size() + piece.size();
-  const std::uint64_t room =
-      std::max(size, size > room_on_trust ? announced_ : std::min(announced_, room_on_trust));
+  const bool is_honoured = size > room_on_trust || size >= announced_ / 8;
+  const std::uint64_t room = std::max(size, is_honoured ? announced_ : std::min(announced_, room_on_trust));
   if (room > lease_.size()) {
     if (!admits(room)) return;
     if (const auto full = lease_.resize(room)) {
