@@ -17,7 +17,7 @@ class Work {
   // `bytes` is how much `work` reads. What a schema costs shows only by trying, so work that turns out to be
   // long is unwound from within the schema layer and run again. `then` follows on the loop.
   template <class Piece, class Then>
-  void run(std::size_t bytes, Piece work, Then then) {
+  void run(std::size_t bytes, const Piece& work, const Then& then) {
     Duration cost = net::Task::cost_of(bytes);
     if (cost < net::Task::most_inline) {
       if (schema::run_within(schema::event_loop_limit, work)) {
