@@ -122,11 +122,13 @@ void Session::run_attempts() {
                                .patience = view.stream ? request_.overrides.patience() : std::nullopt,
                                .side_effects = view.side_effects,
                                .single_call = request_.passes_through()};
-  if (const auto& repeat = repeats_.look_up(); repeat && repeat->error) {
+  const auto& repeat = repeats_.look_up();
+  if (repeat && repeat->error) {
     recorder_.record().rejected = "sdk_retry";
     fail({.reply = *repeat->error, .is_final = true, .headers = Repeats::wait_header()});
     return;
-  } else if (repeat) {
+  }
+  if (repeat) {
     traits.single_call = true;
     recorder_.record().note = "a repeat of a request that has just spent its chain gets one call";
   }

@@ -81,6 +81,17 @@ describe("under the defaults", { concurrency: 4 }, () => {
     assert.ok(failed <= 45, `${failed} failed`);
   });
 
+  it("a provider that refuses connections is retried within the budget", () =>
+    withDefaults(good, async (proxy, mock) => {
+      mock.server.close();
+      const { replies, failed } = await batch(proxy, 600, 50);
+      const calls = replies.reduce((sum, { attempts }) => sum + attempts, 0);
+      assert.equal(failed, 600);
+      assert.ok(calls > 600 && calls <= 750, `${calls} calls`);
+      const unretried = replies.filter(({ attempts }) => attempts === 1);
+      assert.ok(unretried.every(({ status, headers }) => status === 502 && !headers.has("x-should-retry")));
+    }));
+
   it("a client's repeats of a failed request cost one call each, and can succeed", () =>
     withDefaults(refuse(500), async (proxy, mock) => {
       const again = () => ask(proxy, "work", { messages: [{ role: "user", content: "The same" }] });

@@ -38,8 +38,8 @@ class FailedRequests {
   struct Entry {
     Time chain_spent;
     Time last_answered;
-    int repeats_due =
-        0;  // one for each error, since others may be sending the same request for the first time
+    // One for each error, since others may be sending the same request for the first time.
+    int repeats_due = 0;
     std::optional<dialect::ErrorReply> error;
     int errors_left = 0;
   };
