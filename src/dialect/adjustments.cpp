@@ -1,8 +1,18 @@
 #include "backstop/dialect/adjustments.hpp"
 
+#include "backstop/dialect/request.hpp"
 #include "dialect/common/words.hpp"
+#include "dialect/gemini/fields.hpp"
 
 namespace backstop::dialect {
+namespace {
+
+bool has_grammar(json::Value tool) {
+  return (tool["custom"] ? tool["custom"] : tool)["format"]["type"].str() == "grammar" ||
+         std::ranges::any_of(tool["tools"], has_grammar);
+}
+
+}  // namespace
 
 std::vector<std::string_view> Adjustments::phrases() const {
   static constexpr Named<Setting> setting_phrases[] = {
@@ -25,6 +35,8 @@ std::vector<std::string_view> Adjustments::phrases() const {
       {"tool names changed", Mend::names_changed},
       {"history mended", Mend::history_mended},
       {"token limit lowered", Mend::limit_lowered},
+      {"safety settings left out", Mend::safety_settings_left_out},
+      {"tool grammar asked for in words", Mend::grammar_in_words},
   };
   std::vector<std::string_view> found;
   for (const auto& [phrase, setting] : setting_phrases) {
@@ -34,6 +46,16 @@ std::vector<std::string_view> Adjustments::phrases() const {
     if (mends.has(mend)) found.push_back(phrase);
   }
   return found;
+}
+
+void note_untranslated(const RequestView& request, const Changes& changes) {
+  const auto blocks_something = [](json::Value setting) {
+    return !is_one_of(setting["threshold"].str(), {"BLOCK_NONE", "OFF"});
+  };
+  if (std::ranges::any_of(gemini::field(request.body, "safetySettings"), blocks_something)) {
+    changes.note(Mend::safety_settings_left_out);
+  }
+  if (std::ranges::any_of(request.body["tools"], has_grammar)) changes.note(Mend::grammar_in_words);
 }
 
 }  // namespace backstop::dialect

@@ -7,6 +7,23 @@
 #include "dialect/common/settings.hpp"
 
 namespace backstop::dialect {
+namespace {
+
+bool forbids_parallel_calls(json::Value request) {
+  return request["parallel_tool_calls"].is_false() ||
+         request["tool_choice"]["disable_parallel_tool_use"].is_true();
+}
+
+// The model makes the others again once it has the result of the first.
+bool keep_first_call(Choice& choice) {
+  std::size_t calls = 0;
+  for (Part& part : choice.parts) {
+    if (part.kind == PartKind::call && !part.incomplete) part.incomplete = ++calls > 1;
+  }
+  return calls > 1;
+}
+
+}  // namespace
 
 Restoration::Restoration(const RequestView& request, const Changes& changes, Id target) {
   const bool translated = needs_translation(request, target, changes.quirks);
@@ -23,6 +40,9 @@ Restoration::Restoration(const RequestView& request, const Changes& changes, Id 
     }
   }
   stops_ = unsent_stops(request, changes, target);
+  const bool lacks_flag =
+      target == Id::gemini || target == Id::bedrock || changes.quirks.lacks(Setting::parallel_calls);
+  one_call_ = lacks_flag && forbids_parallel_calls(request.body);
 }
 
 bool Restoration::apply(Reply& reply) const {
@@ -30,6 +50,7 @@ bool Restoration::apply(Reply& reply) const {
   bool changed = false;
   for (Choice& choice : reply.choices) {
     changed |= cut_at_stop(choice);
+    if (one_call_) changed |= keep_first_call(choice);
     for (Part& part : choice.parts) changed |= restore_call(part);
   }
   return changed;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cctype>
 
 #include "backstop/core/json_splice.hpp"
 #include "backstop/core/json_writer.hpp"
@@ -26,6 +27,21 @@ Failure cut_short() {
 bool looks_like_sse(std::string_view body) {
   body = trim(body);
   return body.starts_with("data:") || body.starts_with("event:") || body.starts_with(':');
+}
+
+// Some servers never give a finish reason, and others leave it out when they give up. Only the text tells
+// which: a sentence was broken off if it runs to several words, unlike a name, and is no item or heading.
+bool stops_in_mid_sentence(const dialect::Choice& choice) {
+  if (choice.finish != dialect::Finish::stop || !choice.native_finish.empty() || choice.parts.empty() ||
+      choice.parts.back().kind != dialect::PartKind::text) {
+    return false;
+  }
+  const std::string_view text = trim(choice.parts.back().text);
+  const std::string_view line = text.substr(text.rfind('\n') + 1);
+  constexpr int fewest_spaces = 3;
+  return std::ranges::count(line, ' ') >= fewest_spaces &&
+         std::isalpha(static_cast<unsigned char>(line.front())) != 0 &&
+         (std::islower(static_cast<unsigned char>(line.back())) != 0 || line.back() == ',');
 }
 
 // A server that writes arguments anew may space them differently.
@@ -311,6 +327,10 @@ bool ReplyReader::finish_early() {
 std::optional<Failure> ReplyReader::end_stream() {
   if (ended_at_limit_) return std::nullopt;
   if (!decoder_->complete()) return cut_short();
+  if (options_.dialect == dialect::Id::openai_chat && !expectation_.request->has_stop &&
+      std::ranges::any_of(reply_.choices, stops_in_mid_sentence)) {
+    return cut_short();
+  }
   return assembler_ && !has_replaced_text_ ? read_assembled() : std::nullopt;
 }
 

@@ -48,6 +48,28 @@ TEST(Ceiling, BindsEverySpellingAndEveryCopyOfTheLimit) {
   EXPECT_EQ(json_at(odd_only, "max_completion_tokens"), "5");
 }
 
+TEST(ParallelCalls, ThatTheCallerForbadeAreDroppedWhereTheTargetCannotBeTold) {
+  const Call call = greeting_with(Id::openai_chat, R"("parallel_tool_calls":false)");
+  Reply reply{.choices = {{.parts = {{.kind = PartKind::call}, {.kind = PartKind::call}}}}};
+  EXPECT_FALSE(Restoration(call.view, {}, Id::anthropic).apply(reply));
+  EXPECT_TRUE(Restoration(call.view, {}, Id::gemini).apply(reply));
+  EXPECT_TRUE(!reply.choices[0].parts[0].incomplete && reply.choices[0].parts[1].incomplete);
+}
+
+TEST(Adjustments, NameTheGuardsThatATranslationLoses) {
+  const auto phrases_for = [](Id dialect, const std::string& members) {
+    Adjustments adjustments;
+    note_untranslated(greeting_with(dialect, members).view, {.adjustments = &adjustments});
+    return adjustments.phrases();
+  };
+  EXPECT_THAT(phrases_for(Id::gemini, R"("safety_settings":[{"threshold":"BLOCK_LOW_AND_ABOVE"}])"),
+              Contains("safety settings left out"));
+  EXPECT_TRUE(phrases_for(Id::gemini, R"("safetySettings":[{"threshold":"OFF"}])").empty());
+  EXPECT_THAT(phrases_for(Id::openai_responses,
+                          R"("tools":[{"type":"custom","name":"a","format":{"type":"grammar"}}])"),
+              Contains("tool grammar asked for in words"));
+}
+
 TEST(SecondModelField, IsFoundWhereverAHostReadsOne) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {R"({"model":"a","models":["b"]})", "models"},

@@ -193,6 +193,17 @@ TEST(AReplyWithoutAFinishReason, PassesOnlyIfItIsEvidentlyWhole) {
   EXPECT_EQ(Reading(in_json).whole(body("{}", 0)).kind(), "none");
 }
 
+TEST(AStreamWithoutAFinishReason, FailsOnlyIfItStopsInMidSentence) {
+  const auto kind_of = [](const std::string& text) {
+    return Reading().stream({delta("\"content\":" + json::quote(text)), "[DONE]"}).kind();
+  };
+  EXPECT_EQ(kind_of("The first step is to"), "unreachable");
+  for (const char* text :
+       {"The first step is done.", "New York", "The sum is 42", "Buy:\n- two loaves of bread"}) {
+    EXPECT_EQ(kind_of(text), "none") << text;
+  }
+}
+
 TEST(AnEmptyAnswer, IsAFailureUnlessAStopSequenceCanExplainIt) {
   EXPECT_EQ(Reading().says("").kind(), "empty");
   EXPECT_EQ(Reading(R"("stop":["\n"])").says("").kind(), "none");

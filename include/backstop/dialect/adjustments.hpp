@@ -25,7 +25,14 @@ enum class Setting {
 };
 using Settings = EnumSet<Setting>;
 
-enum class Mend { builtin_tools_left_out, names_changed, history_mended, limit_lowered };
+enum class Mend {
+  builtin_tools_left_out,
+  names_changed,
+  history_mended,
+  limit_lowered,
+  safety_settings_left_out,
+  grammar_in_words
+};
 
 // How a request as sent differs from the caller's in ways that could show in the answer.
 struct Adjustments {
@@ -35,5 +42,11 @@ struct Adjustments {
   // Fixed phrases such as "temperature left out", which hold nothing of the request and may be logged.
   std::vector<std::string_view> phrases() const;
 };
+
+struct Changes;
+struct RequestView;
+
+// Notes what a translation of `request` cannot have enforced.
+void note_untranslated(const RequestView& request, const Changes& changes);
 
 }  // namespace backstop::dialect

@@ -112,6 +112,20 @@ std::size_t end_of_brackets(std::string_view text, std::size_t open) {
   return nowhere;
 }
 
+// The cues below are English. In any language, a refusal takes one sentence to refuse and another to
+// bring in its example, while an answer needs only one.
+bool may_refuse_in_another_language(std::string_view prose) {
+  constexpr auto english =
+      std::to_array<std::string_view>({" the ", "here", " and ", " you", " this ", "again"});
+  constexpr auto sentence_ends = std::to_array<std::string_view>({". ", ".\n", "! ", "!\n", "。", "！", "।"});
+  const std::string text = to_lower(trim(prose));
+  const auto has = [&](std::string_view words) {
+    const std::size_t at = text.find(words);
+    return at != nowhere && at + words.size() < text.size();
+  };
+  return std::ranges::any_of(sentence_ends, has) && std::ranges::none_of(english, has);
+}
+
 // Whether prose says that there is no answer, or that the value beside it only illustrates one. A wrong
 // guess costs a repair turn.
 bool disowns_the_value(std::string_view prose) {
@@ -144,7 +158,10 @@ class AnswerFinder {
       }
     }
     // A quoted key in the prose belongs to another value, or to a larger one that was cut off.
-    if (in_doubt_ || contains(prose_, "\":") || disowns_the_value(prose_)) return std::nullopt;
+    if (in_doubt_ || contains(prose_, "\":") || disowns_the_value(prose_) ||
+        may_refuse_in_another_language(prose_)) {
+      return std::nullopt;
+    }
     return std::move(answer_);
   }
 
