@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <netinet/tcp.h>
+#include <unistd.h>
 
 #include <boost/asio/read_until.hpp>
 #include <boost/asio/write.hpp>
@@ -187,6 +188,18 @@ void Dialer::await_handshake() {
                           }));
 }
 
-void Dialer::succeed() { finish(Connected{std::move(socket_), std::move(tls_)}); }
+// Having waited to connect, Asio would watch the socket for room to write for good, and so wake the loop once
+// more for each read. Handing it over afresh ends that.
+void Dialer::succeed() {
+  error_code error;
+  const Tcp protocol = socket_.local_endpoint(error).protocol();
+  const int descriptor = socket_.release(error);
+  if (socket_.assign(protocol, descriptor, error)) {
+    ::close(descriptor);
+    fail("cannot connect", error);
+    return;
+  }
+  finish(Connected{std::move(socket_), std::move(tls_)});
+}
 
 }  // namespace backstop::net
