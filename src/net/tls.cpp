@@ -30,8 +30,10 @@ bool is_address(const std::string& host) {
 void forget_exchange_keys(SSL* ssl) {
   EVP_PKEY* own = nullptr;
   EVP_PKEY* peers = nullptr;
+  // NOLINTBEGIN(bugprone-multi-level-implicit-pointer-conversion): within OpenSSL's macros
   SSL_get_tmp_key(ssl, &own);
   SSL_get_peer_tmp_key(ssl, &peers);
+  // NOLINTEND(bugprone-multi-level-implicit-pointer-conversion)
   for (EVP_PKEY* key : {own, peers}) {
     if (key != nullptr) EVP_PKEY_set_type(key, EVP_PKEY_EC);
     EVP_PKEY_free(key);
