@@ -75,6 +75,7 @@ Result<dialect::AuxiliaryCall> write_body(const Plan& plan, const dialect::Chang
   }
   const auto& conversation = payload.conversation();
   if (!conversation) return conversation.error();
+  dialect::note_untranslated(payload.view, changes);
   auto body = dialect::provider_dialect(plan.dialect).write_request(*conversation, changes);
   if (!body) return body.error();
   call.body = std::move(*body);
