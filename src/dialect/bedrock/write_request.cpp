@@ -49,18 +49,6 @@ class RequestWriter : BasicRequestWriter {
     return std::ranges::any_of(blocks, [&](const Block& block) { return takes(block); });
   }
 
-  // Bedrock refuses a message that has a document and no text.
-  bool has_bare_document(const Turn& turn) const {
-    const auto is_document = [](const Block& block) {
-      return block.kind == Block::Kind::media && !is_image(block.media);
-    };
-    const auto is_text = [&](const Block& block) { return block.kind == Block::Kind::text && takes(block); };
-    const auto holds_document = [&](const Block& block) {
-      return is_document(block) || std::ranges::any_of(block.content, is_document);
-    };
-    return std::ranges::any_of(turn.blocks, holds_document) && std::ranges::none_of(turn.blocks, is_text);
-  }
-
   // Roles must alternate, starting with the user, also where a turn has nothing that Bedrock takes.
   void write_messages() {
     std::optional<Turn::Role> open;
@@ -85,7 +73,6 @@ class RequestWriter : BasicRequestWriter {
       }
       enter(turn.role);
       for (const Block& block : turn.blocks) write_if_taken(block);
-      if (has_bare_document(turn)) write_block({.text = "(see the document)"});
     }
     if (open) {
       write_cache_point(prompt_->cache);

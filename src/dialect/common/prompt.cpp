@@ -2,6 +2,7 @@
 
 #include "backstop/core/buffer.hpp"
 #include "dialect/common/reading.hpp"
+#include "dialect/common/writing.hpp"
 
 namespace backstop::dialect {
 namespace {
@@ -35,6 +36,10 @@ Prompt::Prompt(const Conversation& conversation, const Changes& changes, Id dial
       changes_(changes),
       params_(changes.params) {
   fit_last_turn(api);
+  if (dialect == Id::bedrock || quirks.no_bare_files) add_text_to_bare_files();
+  const bool has_error_flag =
+      dialect == Id::anthropic || dialect == Id::gemini || (dialect == Id::bedrock && quirks.claude);
+  if (!has_error_flag) put_errors_in_words();
   if (conversation.choices > 1 && !api.has_choices) obstacle_ = Error{"this provider gives only one choice"};
   if (!conversation.needed_builtin.empty() && !changes.drop_builtin_tools) {
     obstacle_ = Error{concat(
@@ -129,6 +134,42 @@ void Prompt::fit_last_turn(Api api) {
     // Claude refuses to go on from white space.
     const std::string_view text = last.blocks.back().text;
     edit().turns.back().blocks.back().text = text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
+  }
+}
+
+// Bedrock always asks this for a document, and others at times for any file.
+void Prompt::add_text_to_bare_files() {
+  const auto needs_text = [&](const Block& block) {
+    return block.kind == Block::Kind::media && (quirks.no_bare_files || !is_image(block.media));
+  };
+  const auto holds_file = [&](const Block& block) {
+    return needs_text(block) || std::ranges::any_of(block.content, needs_text);
+  };
+  const auto is_text = [](const Block& block) {
+    return block.kind == Block::Kind::text && !trim(block.text.str()).empty();
+  };
+  for (std::size_t at = 0; at < original_.turns.size(); ++at) {
+    const Turn& turn = original_.turns[at];
+    if (turn.role == Turn::Role::user && std::ranges::any_of(turn.blocks, holds_file) &&
+        std::ranges::none_of(turn.blocks, is_text)) {
+      edit().turns[at].blocks.push_back(text_block("(see the document)"));
+    }
+  }
+}
+
+// Or else the model would take a tool's failure for its result.
+void Prompt::put_errors_in_words() {
+  for (std::size_t turn = 0; turn < original_.turns.size(); ++turn) {
+    for (std::size_t at = 0; at < original_.turns[turn].blocks.size(); ++at) {
+      if (!original_.turns[turn].blocks[at].is_error) continue;
+      std::vector<Block>& content = edit().turns[turn].blocks[at].content;
+      if (content.empty() || content.front().kind != Block::Kind::text) {
+        content.insert(content.begin(), text_block("Error"));
+      } else if (const std::string_view text = content.front().text;
+                 !contains(to_lower(text.substr(0, 32)), "error")) {
+        content.front().text = edit().keep(concat({"Error: ", text}));
+      }
+    }
   }
 }
 

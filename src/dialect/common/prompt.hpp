@@ -47,6 +47,8 @@ class Prompt {
   void instruct(std::string text);
   void add_turn(Turn::Role role, std::string_view text);
   void fit_last_turn(Api api);
+  void add_text_to_bare_files();
+  void put_errors_in_words();
   void fit_settings(Id dialect);
   void add_nonce();
 
