@@ -86,20 +86,24 @@ std::vector<std::size_t> commands_in(std::string_view text) {
   return commands;
 }
 
-// Every structured reply is asked this, and nearly all have only line breaks and quotes.
-bool may_hold_command(std::string_view json) {
-  for (std::size_t at = json.find('\\'); at != json.npos; at = json.find('\\', at + 2)) {
-    const std::string_view after = json.substr(at + 1);
-    if (after.starts_with('"') || after.starts_with('\\')) continue;
-    if (after.starts_with('n') || after.starts_with('r') || after.starts_with('t')) {
-      const std::string_view name = leading_letters(after);
-      if (unmistakable_commands.has(name) || ambiguous_commands.has(name) || name.starts_with("text"))
-        return true;
-    } else if (after.starts_with('b') || after.starts_with('f') || !is_json_escape(after)) {
-      return true;
-    }
+// `after` follows a backslash. Nearly all of a reply's escapes are line breaks and quotes, and fail this.
+bool may_begin_command(std::string_view after) {
+  if (after.starts_with('"') || after.starts_with('\\')) return false;
+  if (after.starts_with('n') || after.starts_with('r') || after.starts_with('t')) {
+    const std::string_view name = leading_letters(after);
+    return unmistakable_commands.has(name) || ambiguous_commands.has(name) || name.starts_with("text");
   }
-  return false;
+  return after.starts_with('b') || after.starts_with('f') || !is_json_escape(after);
+}
+
+// The position at which the text of the string begins in which `at` lies.
+std::size_t string_start(std::string_view json, std::size_t at) {
+  for (; at > 0; --at) {
+    if (json[at - 1] != '"') continue;
+    const std::size_t backslashes = at - 1 - (json.substr(0, at - 1).find_last_not_of('\\') + 1);
+    if (backslashes % 2 == 0) break;
+  }
+  return at;
 }
 
 // The position of the quote that ends the string in which `at` lies.
@@ -111,11 +115,14 @@ std::size_t closing_quote(std::string_view json, std::size_t at) {
 }  // namespace
 
 std::optional<std::string> with_latex_escaped(std::string_view json) {
-  if (!may_hold_command(json)) return std::nullopt;
   std::string repaired;
   std::size_t copied = 0;
   for (std::size_t at = json.find('\\'); at != json.npos; at = json.find('\\', at)) {
-    const std::size_t start = std::max(copied, json.rfind('"', at) + 1);
+    if (!may_begin_command(json.substr(at + 1))) {
+      at += 2;
+      continue;
+    }
+    const std::size_t start = string_start(json, at);
     at = closing_quote(json, at);
     count_work(10 * (at - start));
     for (const std::size_t command : commands_in(json.substr(start, at - start))) {
