@@ -186,7 +186,8 @@ class Inspector {
     const auto loop = last == newest_first.end() ? std::nullopt : loop_at_limit(*last, expected_);
     // Lines that only count may be an honest list, and then the caller has got as much as it asked for.
     const bool is_as_asked = is_plain_text() && expected_.callers_limit;
-    if (loop && !(loop->counts && is_as_asked && last->kind == PartKind::text)) {
+    const bool may_be_list = loop && loop->counts && is_as_asked && last->kind == PartKind::text;
+    if (loop && !may_be_list) {
       fail(FailureKind::loop, "the output ran into its token limit while repeating: " + loop->description,
            is_plain_text() && loop->counts);
       return;

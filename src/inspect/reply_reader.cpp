@@ -50,7 +50,8 @@ bool starts_with_but_for_spaces(std::string_view text, std::string_view start) {
   for (const char character : start) {
     if (character == ' ') continue;
     at = text.find_first_not_of(' ', at);
-    if (at == std::string_view::npos || text[at++] != character) return false;
+    if (at == std::string_view::npos || text[at] != character) return false;
+    ++at;
   }
   return true;
 }

@@ -177,14 +177,12 @@ TEST(Names, ThatAreOddAreChangedEverywhereAndComeBack) {
     std::string name = "a.";
     for (auto left = random() % 90; left > 0; --left) name += "aZ9_-./: $"[random() % 10];
     const std::string quoted = json::quote(name);
-    const Call call(Id::openai_chat,
-                    R"({"messages":[{"role":"user","content":"Hi"},
-        {"role":"assistant","tool_calls":[{"id":"c","function":{"name":)" +
-                        quoted + R"(,"arguments":"{\"ids[]\":1}"}}]},
-        {"role":"tool","tool_call_id":"c","content":"ok"}],"tool_choice":{"function":{"name":)" +
-                        quoted + R"(}},
-        "tools":[{"function":{"name":)" +
-                        quoted + R"(,"parameters":{"properties":{"ids[]":{}},"required":["ids[]"]}}}]})");
+    std::string request = R"({"messages":[{"role":"user","content":"Hi"},
+        {"role":"assistant","tool_calls":[{"id":"c","function":{"name":NAME,"arguments":"{\"ids[]\":1}"}}]},
+        {"role":"tool","tool_call_id":"c","content":"ok"}],"tool_choice":{"function":{"name":NAME}},
+        "tools":[{"function":{"name":NAME,"parameters":{"properties":{"ids[]":{}},"required":["ids[]"]}}}]})";
+    replace_all(request, "NAME", quoted);
+    const Call call(Id::openai_chat, request);
     for (const Id target : provider_ids) {
       const std::string body = sent_to(target, call, changes);
       EXPECT_FALSE(contains(body, quoted) || contains(body, "ids[]") || body.starts_with("refused")) << body;

@@ -11,14 +11,14 @@ using ::testing::ElementsAre;
 const std::vector<std::string> markups{
     "<tool_call>\n{\"name\": \"weather\", \"arguments\": {\"city\": \"7\", \"days\": 2}}\n</tool_call>",
     R"(<tool_call>{"arguments": {"city": "7", "days": 2}, "name": "weather"})",
-    "<tool_call>\n<function=weather>\n<parameter=city>\n7\n</parameter>\n<parameter=days>\n2\n</"
-    "parameter>\n</function>\n</tool_call>",
-    "<tool_call>weather\n<arg_key>city</arg_key>\n<arg_value>7</arg_value><arg_key>days</"
-    "arg_key><arg_value>2</arg_value></tool_call>",
+    ("<tool_call>\n<function=weather>\n<parameter=city>\n7\n</parameter>\n"
+     "<parameter=days>\n2\n</parameter>\n</function>\n</tool_call>"),
+    ("<tool_call>weather\n<arg_key>city</arg_key>\n<arg_value>7</arg_value>"
+     "<arg_key>days</arg_key><arg_value>2</arg_value></tool_call>"),
     R"(<minimax:tool_call><invoke name="weather"><parameter name="city">7</parameter><parameter name="days">2</parameter></invoke></minimax:tool_call>)",
     R"(<｜DSML｜function_calls><｜DSML｜invoke name="weather"><｜DSML｜parameter name="city" string="true">7</｜DSML｜parameter><｜DSML｜parameter name="days" string="false">2</｜DSML｜parameter></｜DSML｜invoke></｜DSML｜function_calls>)",
-    "<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>function<｜tool▁sep｜>weather\n```json\n{\"city\":\"7\","
-    "\"days\":2}\n```<｜tool▁call▁end｜><｜tool▁calls▁end｜>",
+    ("<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>function<｜tool▁sep｜>weather\n```json\n{\"city\":\"7\","
+     "\"days\":2}\n```<｜tool▁call▁end｜><｜tool▁calls▁end｜>"),
     R"(<|tool_calls_section_begin|><|tool_call_begin|>functions.weather:0<|tool_call_argument_begin|>{"city":"7","days":2}<|tool_call_end|><|tool_calls_section_end|>)",
     R"(<|start|>assistant<|channel|>commentary to=functions.weather <|constrain|>json<|message|>{"city":"7","days":2}<|call|>)",
     R"(assistantcommentary to=functions.weather json{"city":"7","days":2})",
@@ -50,7 +50,8 @@ TEST(CallsInText, BecomeCallsAndLeaveTheProse) {
       EXPECT_TRUE(reading.reply().rewritten);
       EXPECT_EQ(reading.reply().choices[0].finish, dialect::Finish::tool_calls);
     }
-    EXPECT_THAT(Reading(offered_tools).says(markup + "\n" + markup).calls(), ElementsAre(the_call, the_call))
+    EXPECT_THAT(Reading(offered_tools).says((markup + "\n").append(markup)).calls(),
+                ElementsAre(the_call, the_call))
         << markup;
     EXPECT_THAT(Reading(offered_tools).says("Hm.\n" + markup, "reasoning").calls(), ElementsAre(the_call));
   }

@@ -340,8 +340,8 @@ TEST(FramesOfOnePattern, GiveWhatParsingEachWouldGive) {
     for (int frame = 0; frame < 8; ++frame) {
       const std::string& text = texts[random() % (texts.size() - (round % 4 == 0 ? 0 : 3))];
       const std::string field = random() % 6 == 0 ? "reasoning" : "content";
-      const std::string rest = R"("choices":[{"delta":{")" + field + R"(":")" + text +
-                               R"("}}],"obfuscation":")" + std::string(random() % 3, 'x') + "\"}";
+      std::string rest = R"("choices":[{"delta":{")" + field;
+      rest.append(R"(":")").append(text).append(R"("}}],"obfuscation":")").append(random() % 3, 'x') += "\"}";
       alike.push_back("{" + rest);
       unlike.push_back(R"({"p":)" + std::to_string(frame) + "," + rest);
     }
