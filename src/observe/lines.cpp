@@ -53,7 +53,7 @@ class Line {
   void clear() { size_ = 0; }
   std::string_view text() const { return {buffer_.data(), size_}; }
 
-  Line& raw(std::string_view json) {
+  [[gnu::always_inline]] Line& raw(std::string_view json) {
     std::memcpy(room_for(json.size()), json.data(), json.size());
     size_ += json.size();
     return *this;
@@ -110,7 +110,7 @@ class Line {
     const std::array fraction{'.', digit(count / 100), digit(count / 10), digit(count)};
     return raw({fraction.data(), fraction.size()});
   }
-  char* room_for(std::size_t bytes) {
+  [[gnu::always_inline]] char* room_for(std::size_t bytes) {
     if (buffer_.size() - size_ < bytes) grow(bytes);
     return buffer_.data() + size_;
   }
