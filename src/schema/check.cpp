@@ -21,6 +21,8 @@ std::optional<std::string> decoded_container(json::Value string) {
 // and a long run of digits is an identifier that the caller's parser would round.
 std::optional<std::string> unquoted(json::Value string) {
   constexpr std::size_t longest_exact_number = 15;
+  // Qwen and GLM quote Python's booleans.
+  if (string.str() == "True" || string.str() == "False") return to_lower(string.str());
   json::Document inner;
   const auto value = inner.parse(string.str());
   if (!value || value->is_string() || value->is_null()) return std::nullopt;

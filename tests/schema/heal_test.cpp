@@ -126,6 +126,7 @@ TEST(Healing, UnquotesOnlyWhereTheSchemaAllowsNoString) {
   const auto flags = compiled(R"({"items":{"anyOf":[{"type":"boolean"},{"enum":[1,2]}]}})");
   EXPECT_EQ(outcome("[" + repeated(R"("true",)", 500) + R"("2"])", flags.get()),
             "[" + repeated("true,", 500) + "2]");
+  EXPECT_EQ(outcome(R"(["True","False"])", flags.get()), "[true,false]");
   EXPECT_TRUE(contains(outcome(R"({"rows":"null"})", schema.get()), "expected array or null"));
   EXPECT_EQ(outcome(R"("[1]")", compiled(R"({"type":"string"})").get()), R"("[1]")");
 }
