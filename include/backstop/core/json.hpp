@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "backstop/core/result.hpp"
+#include "backstop/core/text.hpp"
 
 // A read-only JSON tree in which every value knows its bytes in the source. That is what lets Backstop
 // splice small edits into a request and hand numbers on exactly as they were written.
@@ -100,7 +101,7 @@ class Value {
     Value found;
     if (!is_object()) return found;
     for (const Value member : *this) {
-      if (member.key() == name) found = member;
+      if (same_name(member.key(), name)) found = member;
     }
     return found;
   }

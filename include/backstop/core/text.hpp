@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -13,6 +14,19 @@ bool equals_ignoring_case(std::string_view a, std::string_view b);
 
 inline bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
+}
+
+// The same as a == b, for loops over keys and other short names: it makes no call for those.
+inline bool same_name(std::string_view a, std::string_view b) {
+  const std::size_t size = a.size();
+  if (size != b.size()) return false;
+  const auto same_at = [&](std::size_t at, std::size_t count) {
+    return std::memcmp(a.data() + at, b.data() + at, count) == 0;
+  };
+  if (size > 16) return same_at(0, size);
+  if (size >= 8) return same_at(0, 8) && same_at(size - 8, 8);
+  if (size >= 4) return same_at(0, 4) && same_at(size - 4, 4);
+  return size == 0 || (a.front() == b.front() && a[size / 2] == b[size / 2] && a.back() == b.back());
 }
 
 void replace_all(std::string& text, std::string_view from, std::string_view to);

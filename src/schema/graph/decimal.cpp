@@ -101,7 +101,15 @@ bool is_written_as_integer(json::Value number) {
 }
 
 bool is_integer(json::Value value) {
-  return value.is_number() && (is_written_as_integer(value) || Decimal(value.raw()).is_integer());
+  if (!value.is_number()) return false;
+  bool past_point = false;
+  bool has_fraction = false;
+  for (const char c : value.raw()) {
+    if (c == 'e' || c == 'E') return Decimal(value.raw()).is_integer();
+    has_fraction = has_fraction || (past_point && c != '0');
+    past_point = past_point || c == '.';
+  }
+  return !has_fraction;
 }
 
 std::string canonical(json::Value value) {

@@ -17,13 +17,13 @@ bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z')
 bool is_hex(char c) { return is_digit(c) || (c >= 'a' && c <= 'f') || (c >= 'A' && c <= 'F'); }
 
 bool take_any(std::string_view& text, std::string_view characters) {
-  if (text.empty() || characters.find(text.front()) == std::string_view::npos) return false;
+  if (text.empty() || std::ranges::count(characters, text.front()) == 0) return false;
   text.remove_prefix(1);
   return true;
 }
 
 // -1 unless there are `count` digits that make at most `most`.
-int take_number(std::string_view& text, std::size_t count, int most) {
+inline int take_number(std::string_view& text, std::size_t count, int most) {
   if (text.size() < count) return -1;
   int number = 0;
   for (const char c : text.substr(0, count)) {

@@ -64,8 +64,11 @@ std::vector<json::Value> Rule::choices() const {
 }
 
 bool Rule::allows(json::Value choice) const {
-  if (choice.is_string()) return std::ranges::binary_search(names, choice.str());
-  return !others.empty() && std::ranges::binary_search(others, canonical(choice));
+  constexpr std::size_t few = 16;
+  if (!choice.is_string()) return !others.empty() && std::ranges::binary_search(others, canonical(choice));
+  const std::string_view text = choice.str();
+  if (names.size() > few) return std::ranges::binary_search(names, text);
+  return std::ranges::any_of(names, [&](std::string_view name) { return same_name(name, text); });
 }
 
 const Rule* Node::rule(Keyword keyword) const {

@@ -14,10 +14,10 @@ namespace {
 
 // Parsers disagree on which of two values for one key counts, so the caller might read one that was not
 // checked.
-json::Value repeated_member(json::Value object) {
-  // Most objects are cleared by a filter on each key's length and ends.
+// Most objects are cleared by a filter on each key's length and ends.
+bool keys_plainly_differ(json::Value object) {
   std::bitset<512> marks;
-  const bool all_differ = std::all_of(object.begin(), object.end(), [&](json::Value member) {
+  return std::all_of(object.begin(), object.end(), [&](json::Value member) {
     const std::string_view key = member.key();
     const std::size_t ends =
         key.empty() ? 0
@@ -27,7 +27,11 @@ json::Value repeated_member(json::Value object) {
     marks[mark] = true;
     return true;
   });
-  if (all_differ) return {};
+}
+
+json::Value repeated_member(json::Value object) {
+  constexpr std::size_t few = 6;
+  if (object.size() > few && keys_plainly_differ(object)) return {};
   if (object.size() > 16) {
     std::unordered_set<std::string_view> seen;
     for (const json::Value member : object) {
@@ -37,7 +41,7 @@ json::Value repeated_member(json::Value object) {
   }
   for (auto later = object.begin(); later != object.end(); ++later) {
     for (auto earlier = object.begin(); earlier != later; ++earlier) {
-      if ((*earlier).key() == (*later).key()) return *later;
+      if (same_name((*earlier).key(), (*later).key())) return *later;
     }
   }
   return {};

@@ -7,7 +7,8 @@ namespace backstop::schema {
 namespace {
 
 bool has_member(json::Value object, std::string_view name) {
-  return std::any_of(object.begin(), object.end(), [&](json::Value member) { return member.key() == name; });
+  return std::any_of(object.begin(), object.end(),
+                     [&](json::Value member) { return same_name(member.key(), name); });
 }
 
 // Rounding keeps order, so only a tie between doubles needs the exact decimals.
@@ -32,7 +33,8 @@ bool number_holds(const Rule& rule, json::Value value) {
 bool members_hold(const Node& node, json::Value object, Run& run) {
   auto next = node.properties.begin();
   return std::all_of(object.begin(), object.end(), [&](json::Value member) {
-    if (node.pattern_properties.empty() && next != node.properties.end() && next->name == member.key()) {
+    if (node.pattern_properties.empty() && next != node.properties.end() &&
+        same_name(next->name, member.key())) {
       return run.accepts(*(next++)->node, member);
     }
     return for_each_schema_of(node, member.key(), run.budget,
@@ -43,7 +45,7 @@ bool members_hold(const Node& node, json::Value object, Run& run) {
 bool has_in_order(json::Value object, const std::vector<std::string_view>& names) {
   auto next = names.begin();
   for (const json::Value member : object) {
-    if (next != names.end() && *next == member.key()) ++next;
+    if (next != names.end() && same_name(*next, member.key())) ++next;
   }
   return next == names.end();
 }
