@@ -17,7 +17,7 @@ inline bool contains(std::string_view text, std::string_view part) {
 }
 
 // The same as a == b, for loops over keys and other short names: it makes no call for those.
-inline bool same_name(std::string_view a, std::string_view b) {
+[[gnu::always_inline]] inline bool same_name(std::string_view a, std::string_view b) {
   const std::size_t size = a.size();
   if (size != b.size()) return false;
   const auto same_at = [&](std::size_t at, std::size_t count) {

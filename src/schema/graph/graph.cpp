@@ -44,6 +44,12 @@ Types types::of(json::Value value) {
   return value.is_bool() ? boolean : null;
 }
 
+bool types::admit(Types allowed, json::Value value) {
+  // Whether a number is whole is the one costly question.
+  if (value.is_number() && (allowed & number) == number) return true;
+  return (allowed & of(value)) != 0;
+}
+
 Types subject_of(Keyword keyword) {
   using enum Keyword;
   if (keyword == plain_integer || (keyword >= minimum && keyword <= multiple_of)) return types::number;

@@ -39,6 +39,7 @@ inline constexpr std::array<Named, 7> named{{{string, "string"},
 // The fewest named types that cover `set`.
 std::vector<Named> split(Types set);
 Types of(json::Value value);
+bool admit(Types allowed, json::Value value);
 }  // namespace types
 
 enum class Keyword : std::uint8_t {

@@ -189,7 +189,7 @@ Run::Run(const Validator& validator, json::Value whole)
     : budget(validator.source_, whole), steps_before_remembering_(256 + 8 * whole.node()->span) {}
 
 inline bool Run::satisfies(const Node& node, const Rule& rule, json::Value value) {
-  if (rule.keyword == Keyword::type) return (rule.count & types::of(value)) != 0;
+  if (rule.keyword == Keyword::type) return types::admit(static_cast<Types>(rule.count), value);
   if (rule.keyword == Keyword::ref) return accepts(*rule.nodes[0], value);
   if (rule.prepared != nullptr) return rule.prepared->holds_for(rule, value, *this);
   return holds(node, rule, value, *this);

@@ -40,7 +40,7 @@ class Run {
         node.rules.size() == 1 && node.rules.front().keyword == Keyword::type && !node.nullable;
     if (!only_type) return accepts_by_rules(node, value);
     count_work(Budget::member_cost);
-    return (node.rules.front().count & types::of(value)) != 0;
+    return types::admit(static_cast<Types>(node.rules.front().count), value);
   }
   bool accepts_name(const Node& node, std::string_view name);
   std::vector<const Rule*> broken_rules(const Node& node, json::Value value);
