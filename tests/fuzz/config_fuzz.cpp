@@ -11,8 +11,9 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const auto require = [](bool holds) { holds ? void() : std::abort(); };
   const auto settings =
       config::load({"f", {reinterpret_cast<const char*>(data), size}}, [](std::string_view name) {
-        return backstop::contains(name, "_") && name.size() > 12 ? std::optional(std::to_string(name.size()))
-                                                                 : std::nullopt;
+        // A mistake in OpenTelemetry's variables has the variable for its place, not the file.
+        const bool is_set = backstop::contains(name, "_") && name.size() > 12 && !name.starts_with("OTEL_");
+        return is_set ? std::optional(std::to_string(name.size())) : std::nullopt;
       });
   if (!settings) {
     require(settings.error().message.starts_with("f:"));
