@@ -41,7 +41,8 @@ test("connections follow the descriptor limit, and probes are answered past it",
   const refused = await exchange(proxy, hello);
   assert.deepEqual([refused.status, refused.headers.get("retry-after")], [503, "1"]);
   assert.match(refused.text, /limit of 32/);
-  for (const path of ["/healthz", "/readyz", "/metrics"]) assert.equal((await exchange(proxy, probe(path))).status, 200);
+  for (const path of ["/healthz", "/readyz", "/metrics"])
+    assert.equal((await exchange(proxy, probe(path))).status, 200);
   release();
   for (const reply of await Promise.all(replies)) assert.equal(reply.status, 200);
 });

@@ -169,5 +169,6 @@ export function declareCallers(prefix, callers, optionsOf = () => ({})) {
   const crashes = prefix.startsWith("ai ") && process.versions.node.startsWith("18.");
   const skip = crashes && "Node 18's fetch crashes when a stream with unread data is cancelled";
   test(`${prefix}keep-alives are accepted, and so is a failure after them`, { skip }, (t) =>
-    checkKeepAlives(t, Object.values(callers)));
+    checkKeepAlives(t, Object.values(callers)),
+  );
 }
