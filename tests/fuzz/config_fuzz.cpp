@@ -11,12 +11,14 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const auto require = [](bool holds) { holds ? void() : std::abort(); };
   const auto settings =
       config::load({"f", {reinterpret_cast<const char*>(data), size}}, [](std::string_view name) {
-        // A mistake in OpenTelemetry's variables has the variable for its place, not the file.
-        const bool is_set = backstop::contains(name, "_") && name.size() > 12 && !name.starts_with("OTEL_");
-        return is_set ? std::optional(std::to_string(name.size())) : std::nullopt;
+        return backstop::contains(name, "_") && name.size() > 12 ? std::optional(std::to_string(name.size()))
+                                                                 : std::nullopt;
       });
   if (!settings) {
-    require(settings.error().message.starts_with("f:"));
+    // The place is the file, or the environment variable that is at fault.
+    const std::string& message = settings.error().message;
+    const std::size_t name_end = message.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ_");
+    require(message.starts_with("f:") || (name_end > 0 && message.find(':') == name_end));
     return 0;
   }
   require(config::is_loopback(settings->listen) || !settings->clients.empty() || settings->allow_anonymous);
