@@ -37,6 +37,21 @@ const Circuit& Circuits::worst() const {
   return *worst;
 }
 
+// A batch's schema often fixes its array's length. Were each length a kind of its own, none would ever have a
+// history, so of `minItems` and `maxItems` only the number of digits counts.
+std::size_t RequestKind::schema_class_of(std::string_view schema) {
+  std::size_t sum = 0;
+  while (!schema.empty()) {
+    const std::size_t bound = schema.find_first_not_of("Items\": ", schema.find("Items\""));
+    const std::string_view before = schema.substr(0, bound);
+    schema.remove_prefix(before.size());
+    const std::size_t digits = std::min(schema.find_first_not_of("0123456789"), schema.size());
+    schema.remove_prefix(digits);
+    boost::hash_combine(sum, std::hash<std::string_view>()(before) + digits);
+  }
+  return sum;
+}
+
 // Class 0 is under 4 KB, and each further one is four times as large.
 int RequestKind::size_class_of(std::size_t bytes) {
   return (static_cast<int>(std::bit_width(bytes / 4096)) + 1) / 2;

@@ -103,6 +103,18 @@ TEST(SilenceModels, StayBoundedAndKeepWhatIsEstablished) {
   EXPECT_EQ(models.of({.route = "steady"}).before_output.threshold(), 2s);
 }
 
+TEST(RequestKind, IsOneForBatchesOfALikeLength) {
+  const auto class_of = [](const std::string& length, const std::string& item = "string") {
+    return RequestKind::schema_class_of(R"({"minItems": )" + length + R"(,"maxItems":")" + length +
+                                        R"(","items":{"type":")" + item + R"("}})");
+  };
+  EXPECT_EQ(class_of("120"), class_of("200"));
+  EXPECT_NE(class_of("2"), class_of("200"));
+  EXPECT_NE(class_of("200"), class_of("200", "object"));
+  EXPECT_EQ(RequestKind::schema_class_of(""), 0);
+  EXPECT_NE(RequestKind::schema_class_of(R"(Items")"), 0);
+}
+
 TEST(ExpiringMap, ForgetsInTimeAndStaysBounded) {
   ExpiringMap<int, 100> map;
   for (int i = 0; i < 1000; ++i) map.set(std::size_t(i), i, dawn + i * 1s);

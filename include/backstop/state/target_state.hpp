@@ -42,6 +42,7 @@ struct RequestKind {
   dialect::Effort effort = dialect::Effort::unset;
   bool slow = false;
 
+  static std::size_t schema_class_of(std::string_view schema);
   static int size_class_of(std::size_t bytes);
   std::size_t hash() const;
   std::string describe() const;

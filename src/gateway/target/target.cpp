@@ -51,7 +51,7 @@ std::size_t Target::lesson_key() const {
 std::size_t Target::schema_hash() {
   const dialect::RequestView& view = payload_.whole().view;
   const std::string_view schema = view.response.schema ? view.response.schema.raw() : view.forced_tool;
-  if (!schema_hash_) schema_hash_ = schema.empty() ? 0 : std::hash<std::string_view>()(schema);
+  if (!schema_hash_) schema_hash_ = state::RequestKind::schema_class_of(schema);
   return *schema_hash_;
 }
 
