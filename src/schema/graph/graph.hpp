@@ -145,6 +145,7 @@ Nodes conjuncts(const Nodes& nodes);
 template <class Container>
 std::size_t heap_bytes(const Container& container) {
   if (container.capacity() == Container().capacity()) return 0;
+  // NOLINTNEXTLINE(bugprone-sizeof-expression): an element may well be a pointer
   return 8 + container.capacity() * sizeof(container.front()) * 9 / 8;
 }
 
