@@ -2,6 +2,7 @@
 
 #include "backstop/core/failure_table.hpp"
 #include "backstop/core/text.hpp"
+#include "gateway/request/resumed_responses.hpp"
 
 namespace backstop::gateway {
 namespace {
@@ -59,6 +60,7 @@ void Session::route() {
                    ? request_.route_to_own_provider()
                    : request_.route(payload_.view.model, payload_.view.stream);
   recorder_.note_route();
+  if (!rejection_) rejection_ = refuse_if_after_resumed(request_, payload_);
   if (rejection_) {
     reject(*rejection_);
     return;
@@ -178,6 +180,7 @@ void Session::on_answer(const Answer& answer) {
   const CallerConnection::Head head = head_for(answer);
   const int status = request_.passes_through() ? answer.attempt.status() : 200;
   recorder_.record().outcome = answer.outcome;
+  if (answer.outcome == Outcome::resumed) remember_resumed(request_, payload_, connection_.stream());
   if (payload_.view.stream || connection_.head_has_left()) {
     answer.attempt.finish_stream(connection_.stream(), answer.committed);
     connection_.end_stream(head);

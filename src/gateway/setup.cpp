@@ -94,7 +94,10 @@ Result<std::shared_ptr<const Setup>> Setup::make(config::Settings settings,
   if (!prices) return prices.error();
   setup->prices = std::move(*prices);
   setup->counts_tokens = counts_tokens_under(setup->settings);
-  if (previous != nullptr) setup->limiter = previous->limiter;
+  if (previous != nullptr) {
+    setup->limiter = previous->limiter;
+    setup->resumed_responses = previous->resumed_responses;
+  }
   if (!setup->limiter && limits::Limiter::is_needed(setup->settings))
     setup->limiter = std::make_shared<limits::Limiter>();
   return std::shared_ptr<const Setup>(std::move(setup));

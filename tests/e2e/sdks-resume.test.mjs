@@ -87,3 +87,19 @@ describe("a stream that stalls, and then breaks at the next target", () => {
     });
   });
 });
+
+describe("a Responses stream that was resumed", () => {
+  const stage = useStage();
+
+  it("cannot be named as the previous response, since the provider has only half of it", async () => {
+    const post = (fields) =>
+      stage.proxy.post("/v1/responses", { model: "responses", input: "Tides?", ...fields });
+    stage.play([{ fault: "cut" }]);
+    const events = await (await post({ stream: true })).text();
+    assert.match(events, /response\.completed/);
+    const [, id] = events.match(/"response":{.*?"id":"([^"]+)"/);
+    const reply = await post({ previous_response_id: id });
+    assert.deepEqual([reply.status, (await reply.json()).error.code], [400, "previous_response_not_found"]);
+    assert.equal(stage.providers.seen.length, 2);
+  });
+});

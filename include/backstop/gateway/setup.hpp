@@ -47,6 +47,9 @@ struct Setup {
   cost::PriceBook prices;
   std::shared_ptr<limits::Limiter> limiter;  // null until a config has limits or a store
   bool counts_tokens = false;  // for a price, a limit or a trace, so that streams are asked for their usage
+  // By a hash of their ids.
+  using ResumedResponses = state::Guarded<state::ExpiringMap<std::monostate, 65536>>;
+  std::shared_ptr<ResumedResponses> resumed_responses = std::make_shared<ResumedResponses>();
   // It starts empty after a reload, which may have mended the chain.
   std::unique_ptr<state::FailedRequests> failed_requests = std::make_unique<state::FailedRequests>();
 };

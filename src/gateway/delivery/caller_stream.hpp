@@ -40,6 +40,7 @@ class CallerStream {
   const dialect::Part& part(std::size_t choice, std::size_t number) const {
     return sent_.choices[choice].parts[number];
   }
+  std::string_view id() const { return sent_.id; }
   std::string text() const;  // of the first choice
   // Keeps only `tail` of a very long part, after which the stream cannot be resumed.
   void forget(std::size_t choice, std::size_t number, std::string_view tail);
