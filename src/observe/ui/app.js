@@ -1,16 +1,5 @@
 // Reads /stats every second and draws it.
-import {
-  $,
-  OUTCOMES,
-  clock,
-  count,
-  dotted,
-  duration,
-  element,
-  legend,
-  nothing,
-  pill,
-} from "./common.js";
+import { $, OUTCOMES, clock, count, dotted, duration, element, legend, nothing, pill } from "./common.js";
 import {
   allowanceTable,
   cureBars,
@@ -44,30 +33,21 @@ let paused = false;
 
 function renderCharts() {
   const isQuiet =
-    stats.total.requests > 0 &&
-    stats.series.seconds.points.every(
-      (point) => outcomesAt(point).length === 0,
-    );
+    stats.total.requests > 0 && stats.series.seconds.points.every((point) => outcomesAt(point).length === 0);
   if (!rangeWasChosen) $("#range").value = isQuiet ? "minutes" : "seconds";
   for (const [selector, build] of [
     ["#traffic", trafficChart],
     ["#latency", latencyChart],
   ]) {
     const { width, height } = $(selector).getBoundingClientRect();
-    draw(
-      selector,
-      { ...stats.series[$("#range").value], width, height },
-      build,
-    );
+    draw(selector, { ...stats.series[$("#range").value], width, height }, build);
   }
 }
 
 function render(wasAskedFor) {
   if (!stats) return;
   $("main").hidden = false;
-  const route = Object.hasOwn(stats.routes, $("#scope").value)
-    ? $("#scope").value
-    : "";
+  const route = Object.hasOwn(stats.routes, $("#scope").value) ? $("#scope").value : "";
   const figures = route ? stats.routes[route] : stats.total;
   draw("#scope", Object.keys(stats.routes), (names) => [
     new Option("All routes", ""),
@@ -76,11 +56,8 @@ function render(wasAskedFor) {
   $("#process").textContent = dotted(
     stats.version,
     `up ${duration(stats.uptime_seconds * 1000)}`,
-    stats.only_client
-      ? `only the traffic of ${stats.only_client}`
-      : `${stats.requests_in_flight} in flight`,
-    stats.lines_dropped?.log &&
-      `${count(stats.lines_dropped.log)} log lines dropped`,
+    stats.only_client ? `only the traffic of ${stats.only_client}` : `${stats.requests_in_flight} in flight`,
+    stats.lines_dropped?.log && `${count(stats.lines_dropped.log)} log lines dropped`,
     stats.spans?.dropped && `${count(stats.spans.dropped)} spans dropped`,
   );
 
@@ -89,9 +66,10 @@ function render(wasAskedFor) {
   const paths = routes
     .filter(([key]) => inScope({ route: key }))
     .map(([key, own]) => [key, own.schema_paths]);
-  const targets = Object.entries(figures.targets ?? stats.targets).map(
-    ([key, own]) => [key, { ...stats.targets[key], ...own }],
-  );
+  const targets = Object.entries(figures.targets ?? stats.targets).map(([key, own]) => [
+    key,
+    { ...stats.targets[key], ...own },
+  ]);
   draw("#hints", stats.hints.filter(inScope).slice(0, 3), (hints) =>
     hints.map(({ message }) => element("div", "hint", message)),
   );
@@ -108,8 +86,7 @@ function render(wasAskedFor) {
   renderCharts();
 
   const isWanted = (request) =>
-    inScope(request) &&
-    !($("#troubled").checked && request.outcome === "first_try");
+    inScope(request) && !($("#troubled").checked && request.outcome === "first_try");
   showRequests(stats.recent.filter(isWanted), wasAskedFor);
   $("#kept").textContent = keptNote(stats.kept);
 }
@@ -141,11 +118,7 @@ async function get(path) {
   const key = sessionStorage.getItem("key");
   try {
     const headers = key ? { authorization: `Bearer ${key}` } : {};
-    const reply = await fetch(path, {
-      headers,
-      cache: "no-store",
-      signal: AbortSignal.timeout(5000),
-    });
+    const reply = await fetch(path, { headers, cache: "no-store", signal: AbortSignal.timeout(5000) });
     return { status: reply.status, body: reply.ok && (await reply.json()) };
   } catch {
     return { status: 0 };
@@ -157,11 +130,7 @@ async function refresh() {
   const hasKey = Boolean(sessionStorage.getItem("key"));
   if (status === 401 || (status === 403 && hasKey)) return askForKey(hasKey);
   if (paused) return;
-  if (!body)
-    return showConnection(
-      "failed",
-      status ? `/stats answers ${status}` : "not reachable",
-    );
+  if (!body) return showConnection("failed", status ? `/stats answers ${status}` : "not reachable");
   [stats, readAt] = [body, Date.now()];
   showConnection("ok", "live");
   render(false);
@@ -180,20 +149,11 @@ async function search() {
   const typed = $("#search").value;
   const id = typed.replace(/^\s*x-(backstop-)?request-id:/i, "").trim();
   if (!id) return $("#found").replaceChildren();
-  const { status, body } = await get(
-    `stats/requests/${encodeURIComponent(id)}`,
-  );
+  const { status, body } = await get(`stats/requests/${encodeURIComponent(id)}`);
   if ($("#search").value !== typed) return;
-  if (body)
-    return $("#found").replaceChildren(
-      Object.assign(requestRow(body), { open: true }),
-    );
+  if (body) return $("#found").replaceChildren(Object.assign(requestRow(body), { open: true }));
   $("#found").replaceChildren(
-    ...nothing(
-      status === 404
-        ? "No request that is still kept has this id."
-        : "The search failed.",
-    ),
+    ...nothing(status === 404 ? "No request that is still kept has this id." : "The search failed."),
   );
 }
 
@@ -210,10 +170,7 @@ $("#pause").addEventListener("click", ({ target }) => {
   if (paused) showConnection("cancelled", "paused");
 });
 $("#search").addEventListener("input", search);
-$("#search").addEventListener(
-  "keydown",
-  ({ key }) => key === "Enter" && search(),
-);
+$("#search").addEventListener("keydown", ({ key }) => key === "Enter" && search());
 $("#held").addEventListener("click", () => render(true));
 $("#scope").addEventListener("change", () => render(true));
 $("#troubled").addEventListener("change", () => render(true));

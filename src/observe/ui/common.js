@@ -15,15 +15,10 @@ export const OUTCOMES = [
 
 export const $ = (selector) => document.querySelector(selector);
 export const clock = (time) => new Date(time).toLocaleTimeString("en-GB");
-export const sum = (numbers) =>
-  numbers.reduce((total, number) => total + (number ?? 0), 0);
+export const sum = (numbers) => numbers.reduce((total, number) => total + (number ?? 0), 0);
 export const words = (name) => name.replaceAll("_", " ");
-export const compact = new Intl.NumberFormat("en", {
-  notation: "compact",
-  maximumFractionDigits: 1,
-});
-export const count = (number) =>
-  number < 1e5 ? number.toLocaleString("en") : compact.format(number);
+export const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
+export const count = (number) => (number < 1e5 ? number.toLocaleString("en") : compact.format(number));
 
 export function percent(share) {
   if (!Number.isFinite(share)) return "–";
@@ -33,13 +28,8 @@ export function percent(share) {
 
 export function dollars(amount) {
   if (amount === undefined || amount === null) return "unknown";
-  const digits =
-    amount > 0 && amount < 1 ? { maximumSignificantDigits: 3 } : {};
-  return amount.toLocaleString("en", {
-    style: "currency",
-    currency: "USD",
-    ...digits,
-  });
+  const digits = amount > 0 && amount < 1 ? { maximumSignificantDigits: 3 } : {};
+  return amount.toLocaleString("en", { style: "currency", currency: "USD", ...digits });
 }
 
 export function duration(ms) {
@@ -62,17 +52,14 @@ export function element(tag, className, ...children) {
 
 export function shape(tag, attributes, ...children) {
   const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [key, value] of Object.entries(attributes))
-    node.setAttribute(key, value);
+  for (const [key, value] of Object.entries(attributes)) node.setAttribute(key, value);
   node.append(...children);
   return node;
 }
 
 export const quiet = (text) => element("span", "quiet", text);
-export const pill = (tone, text = words(tone)) =>
-  element("span", `pill ${tone}`, text);
+export const pill = (tone, text = words(tone)) => element("span", `pill ${tone}`, text);
 export const name = (text, tag = "div") => element(tag, "name", text);
 export const dotted = (...texts) => texts.filter(Boolean).join(" · ");
 export const nothing = (text) => [element("p", "nothing", text)];
-export const legend = (tones) =>
-  tones.map((tone) => element("span", tone, element("i"), words(tone)));
+export const legend = (tones) => tones.map((tone) => element("span", tone, element("i"), words(tone)));

@@ -15,18 +15,11 @@ import {
   words,
 } from "./common.js";
 
-const SHARES = {
-  first_try: "First try",
-  rescued: "Rescued",
-  failed: "Failed",
-  abandoned: "Abandoned",
-};
+const SHARES = { first_try: "First try", rescued: "Rescued", failed: "Failed", abandoned: "Abandoned" };
 
 function bar(...parts) {
   const pieces = parts.map(([tone, share]) => {
-    const piece = Object.assign(element("i", tone), {
-      title: `${words(tone)}: ${percent(share)}`,
-    });
+    const piece = Object.assign(element("i", tone), { title: `${words(tone)}: ${percent(share)}` });
     piece.style.width = `${100 * share}%`;
     return piece;
   });
@@ -42,28 +35,16 @@ const admitted = ({ requests, outcomes }) => requests - outcomes.rejected;
 const cost = ({ cost_usd: amounts, unpriced_attempts: unpriced }, part) =>
   (unpriced && amounts[part] ? "≥ " : "") + dollars(amounts[part]);
 const tokenCount = ({ tokens, token_details: details }, fate) =>
-  (details.estimated && tokensOf(tokens[fate]) ? "≈ " : "") +
-  count(tokensOf(tokens[fate]));
+  (details.estimated && tokensOf(tokens[fate]) ? "≈ " : "") + count(tokensOf(tokens[fate]));
 
 export function tiles(figures) {
   const tile = (title, value, note, tone = "") =>
-    element(
-      "div",
-      "card",
-      quiet(title),
-      element("b", tone, value),
-      quiet(note),
-    );
+    element("div", "card", quiet(title), element("b", tone, value), quiet(note));
   const { shares, unanswered, latency_ms: latency } = figures;
   const all = admitted(figures);
   const shareTiles = Object.entries(SHARES).map(([tone, title]) => {
     const requests = Math.round(shares[tone] * all);
-    return tile(
-      title,
-      percent(shares[tone]),
-      `${count(requests)} of ${count(all)}`,
-      requests ? tone : "",
-    );
+    return tile(title, percent(shares[tone]), `${count(requests)} of ${count(all)}`, requests ? tone : "");
   });
   return [
     tile(
@@ -73,11 +54,7 @@ export function tiles(figures) {
       unanswered ? "failed" : "",
     ),
     ...shareTiles,
-    tile(
-      "Median latency",
-      duration(latency?.p50),
-      `p99 ${duration(latency?.p99)}`,
-    ),
+    tile("Median latency", duration(latency?.p50), `p99 ${duration(latency?.p99)}`),
     tile(
       "Tokens delivered",
       tokenCount(figures, "delivered"),
@@ -86,9 +63,7 @@ export function tiles(figures) {
     tile(
       "Cost",
       cost(figures, "total"),
-      figures.cost_usd.total === null
-        ? "no price is set"
-        : `${cost(figures, "discarded")} discarded`,
+      figures.cost_usd.total === null ? "no price is set" : `${cost(figures, "discarded")} discarded`,
     ),
   ];
 }
@@ -96,18 +71,11 @@ export function tiles(figures) {
 // Each row is [label, tone, share, note].
 function barList(rows, whenEmpty) {
   if (rows.length === 0) return nothing(whenEmpty);
-  return rows.flatMap(([label, tone, share, note]) => [
-    name(label),
-    bar([tone, share]),
-    quiet(note),
-  ]);
+  return rows.flatMap(([label, tone, share, note]) => [name(label), bar([tone, share]), quiet(note)]);
 }
 
 export function failureBars({ failures, attempts_cancelled: cancelled }) {
-  const kinds = Object.entries({
-    ...failures,
-    cancelled: { class: "cancelled", count: cancelled },
-  });
+  const kinds = Object.entries({ ...failures, cancelled: { class: "cancelled", count: cancelled } });
   const all = sum(kinds.map(([, kind]) => kind.count));
   const rows = kinds
     .filter(([, kind]) => kind.count > 0)
@@ -124,12 +92,7 @@ export function failureBars({ failures, attempts_cancelled: cancelled }) {
 export function cureBars(cures) {
   const rows = Object.entries(cures)
     .sort(([, a], [, b]) => b.tried - a.tried)
-    .map(([cure, { tried, worked }]) => [
-      cure,
-      "ok",
-      worked / tried,
-      `${count(worked)} of ${count(tried)}`,
-    ]);
+    .map(([cure, { tried, worked }]) => [cure, "ok", worked / tried, `${count(worked)} of ${count(tried)}`]);
   return barList(rows, "No cure has been needed.");
 }
 
@@ -150,13 +113,10 @@ export function pathBars(routes) {
 // Each row is [label, figures], and `columns` maps each heading to a function of those figures.
 function table(firstHeading, rows, columns) {
   if (rows.length === 0) return [];
-  const line = (tag, cells) =>
-    element("tr", "", ...cells.map((cell) => element(tag, "", cell)));
+  const line = (tag, cells) => element("tr", "", ...cells.map((cell) => element(tag, "", cell)));
   return [
     line("th", [firstHeading, ...Object.keys(columns)]),
-    ...rows.map(([label, row]) =>
-      line("td", [name(label), ...Object.values(columns).map((of) => of(row))]),
-    ),
+    ...rows.map(([label, row]) => line("td", [name(label), ...Object.values(columns).map((of) => of(row))])),
   ];
 }
 
@@ -167,16 +127,11 @@ const SPENDING_COLUMNS = {
   "Cost discarded": (row) => cost(row, "discarded"),
 };
 const failedAttempts = ({ failures }) =>
-  sum(
-    Object.entries(failures).map(([kind, failure]) =>
-      kind === "skipped" ? 0 : failure.count,
-    ),
-  );
+  sum(Object.entries(failures).map(([kind, failure]) => (kind === "skipped" ? 0 : failure.count)));
 
 function healthPill({ circuit, health, last_miss: cause }) {
   if (circuit === "open") return pill("failing", "circuit open");
-  if (circuit === "half_open")
-    return pill("failing", "circuit open, will retry");
+  if (circuit === "half_open") return pill("failing", "circuit open, will retry");
   return pill(health, cause ? `${health}: ${words(cause)}` : health);
 }
 
@@ -198,10 +153,7 @@ export const trafficTable = (heading) => (rows) =>
     Outcomes: outcomeBar,
     Requests: (row) => count(row.requests),
     ...Object.fromEntries(
-      Object.entries(SHARES).map(([key, title]) => [
-        title,
-        (row) => percent(row.shares[key]),
-      ]),
+      Object.entries(SHARES).map(([key, title]) => [title, (row) => percent(row.shares[key])]),
     ),
     "Mean attempts": (row) => row.mean_attempts?.toFixed(2) ?? "–",
     Median: (row) => duration(row.latency_ms?.p50),
@@ -209,18 +161,8 @@ export const trafficTable = (heading) => (rows) =>
   });
 
 const rate = (number, unit) => number && `${count(Math.round(number))} ${unit}`;
-const thresholdLine = ({
-  route,
-  kind,
-  before_output_ms: before,
-  within_output_ms: within,
-}) =>
-  element(
-    "div",
-    "",
-    `${duration(before)} / ${duration(within)} `,
-    quiet(dotted(route, kind)),
-  );
+const thresholdLine = ({ route, kind, before_output_ms: before, within_output_ms: within }) =>
+  element("div", "", `${duration(before)} / ${duration(within)} `, quiet(dotted(route, kind)));
 const hasLearned = ([, target]) =>
   target.hedge_thresholds?.length ||
   target.hedges.started ||
@@ -233,46 +175,29 @@ export const learnedTable = (targets) =>
   table("Target", targets.filter(hasLearned), {
     "Hedge after a silence before / within output": (target) =>
       element("div", "", ...(target.hedge_thresholds ?? []).map(thresholdLine)),
-    "Hedges won": ({ hedges }) =>
-      `${count(hedges.won)} of ${count(hedges.started)}`,
+    "Hedges won": ({ hedges }) => `${count(hedges.won)} of ${count(hedges.started)}`,
     "Hedges cost": ({ hedges }) =>
-      dotted(
-        `${count(hedges.tokens)} tokens`,
-        hedges.cost_usd && dollars(hedges.cost_usd),
-      ),
+      dotted(`${count(hedges.tokens)} tokens`, hedges.cost_usd && dollars(hedges.cost_usd)),
     "Paced, a minute": (target) =>
-      dotted(
-        rate(target.requests_per_minute, "requests"),
-        rate(target.tokens_per_minute, "tokens"),
-      ) || "–",
+      dotted(rate(target.requests_per_minute, "requests"), rate(target.tokens_per_minute, "tokens")) || "–",
     Queued: (target) => target.queued ?? "–",
     "Waited in all": (target) => duration(target.waited_ms),
   });
 
-const amount = (allowance, key) =>
-  (allowance.name === "budget_usd" ? dollars : count)(allowance[key]);
+const amount = (allowance, key) => (allowance.name === "budget_usd" ? dollars : count)(allowance[key]);
 export const allowanceTable = (allowances) =>
   table(
     "Client",
-    allowances.map((allowance) => [
-      allowance.client ?? "(all traffic)",
-      allowance,
-    ]),
+    allowances.map((allowance) => [allowance.client ?? "(all traffic)", allowance]),
     {
-      Left: ({ remaining, limit }) =>
-        bar([remaining > limit / 10 ? "ok" : "failed", remaining / limit]),
+      Left: ({ remaining, limit }) => bar([remaining > limit / 10 ? "ok" : "failed", remaining / limit]),
       Limit: (allowance) => words(allowance.name),
-      Remaining: (allowance) =>
-        `${amount(allowance, "remaining")} of ${amount(allowance, "limit")}`,
+      Remaining: (allowance) => `${amount(allowance, "remaining")} of ${amount(allowance, "limit")}`,
       "Resets in": (allowance) => duration(allowance.resets_in_seconds * 1000),
     },
   );
 
-export const splitNote = ({
-  parts,
-  items_at_fault: atFault,
-  failed_items: failed,
-}) =>
+export const splitNote = ({ parts, items_at_fault: atFault, failed_items: failed }) =>
   parts
     ? [
         `Batches were split into ${count(parts)} parts. Items at fault: ${count(atFault)}. Failed everywhere: ${count(failed)}.`,

@@ -27,9 +27,7 @@ export function showRequests(requests, wasAskedFor) {
     if (!wanted.has(id) && (wasAskedFor || !row.open)) row.remove();
   }
   for (const request of arrivals.reverse()) {
-    const older = [...list.children].find(
-      (row) => row.dataset.time <= request.time,
-    );
+    const older = [...list.children].find((row) => row.dataset.time <= request.time);
     list.insertBefore(requestRow(request), older ?? null);
   }
   if (wasAskedFor) list.scrollTop = 0;
@@ -38,7 +36,6 @@ export function showRequests(requests, wasAskedFor) {
 
 export function keptNote({ failed, rescued, first_try: firstTry, rejected }) {
   const back = ({ seconds }) => duration(Math.max(seconds, 1) * 1000);
-  const all =
-    failed.requests + rescued.requests + firstTry.requests + rejected.requests;
+  const all = failed.requests + rescued.requests + firstTry.requests + rejected.requests;
   return `${count(all)} requests can be found by id. Failures go back ${back(failed)}, rescues ${back(rescued)} and first tries ${back(firstTry)}.`;
 }

@@ -1,35 +1,17 @@
 // One request, with a timeline of its attempts.
-import {
-  clock,
-  count,
-  dollars,
-  dotted,
-  duration,
-  element,
-  name,
-  pill,
-  quiet,
-  words,
-} from "./common.js";
+import { clock, count, dollars, dotted, duration, element, name, pill, quiet, words } from "./common.js";
 
 function verdictOf(attempt) {
   if (attempt.kind)
-    return {
-      tone: attempt.kind === "skipped" ? "skipped" : attempt.class,
-      text: attempt.kind,
-    };
+    return { tone: attempt.kind === "skipped" ? "skipped" : attempt.class, text: attempt.kind };
   if (attempt.cancelled) return { tone: "cancelled", text: "cancelled" };
-  return attempt.healed
-    ? { tone: "healed", text: "healed" }
-    : { tone: "ok", text: "ok" };
+  return attempt.healed ? { tone: "healed", text: "healed" } : { tone: "ok", text: "ok" };
 }
 
 // Time runs left to right, but each stretch in which an attempt runs gets some width however short it is, so
 // that a call of 2 ms can be read beside a hang of 20 s.
 function timeScale(spans) {
-  const marks = [
-    ...new Set(spans.flatMap(({ start, end }) => [start, end])),
-  ].sort((a, b) => a - b);
+  const marks = [...new Set(spans.flatMap(({ start, end }) => [start, end]))].sort((a, b) => a - b);
   const length = marks.at(-1) - marks[0];
   const places = new Map([[marks[0], 0]]);
   let place = 0;
@@ -43,11 +25,7 @@ function timeScale(spans) {
 
 function timeline(request) {
   if (request.attempts.length === 0)
-    return element(
-      "div",
-      "timeline quiet",
-      words(request.reason ?? "no attempt"),
-    );
+    return element("div", "timeline quiet", words(request.reason ?? "no attempt"));
   // Attempts that took no time, such as skips, still come one after the other.
   const spans = request.attempts.map((attempt, index) => {
     const start = attempt.start_ms + index * 0.004;
@@ -58,12 +36,7 @@ function timeline(request) {
   for (const { attempt, start, end } of spans) {
     const { tone, text } = verdictOf(attempt);
     const label = `${attempt.cure ? `${attempt.cure} → ` : ""}${text} · `;
-    const piece = element(
-      "span",
-      tone,
-      label,
-      element("small", "", element("bdi", "", attempt.target)),
-    );
+    const piece = element("span", tone, label, element("small", "", element("bdi", "", attempt.target)));
     piece.title = `${label}${attempt.target} · ${duration(attempt.ms)}`;
     piece.style.left = `${100 * scale(start)}%`;
     piece.style.width = `${100 * (scale(end) - scale(start))}%`;
@@ -102,13 +75,7 @@ function attemptItem(attempt) {
     attempt.adjustments?.join(", "),
     attempt.schema_paths?.join(", "),
   );
-  return element(
-    "li",
-    "",
-    name(attempt.target, "span"),
-    pill(tone, text),
-    quiet(notes),
-  );
+  return element("li", "", name(attempt.target, "span"), pill(tone, text), quiet(notes));
 }
 
 function partTree(parts = []) {
@@ -139,13 +106,7 @@ function requestDetail(request) {
     request.note,
   );
   const attempts = element("ol", "", ...request.attempts.map(attemptItem));
-  return element(
-    "div",
-    "detail",
-    quiet(facts),
-    attempts,
-    partTree(request.parts),
-  );
+  return element("div", "detail", quiet(facts), attempts, partTree(request.parts));
 }
 
 export function requestRow(request) {
