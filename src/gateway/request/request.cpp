@@ -25,11 +25,6 @@ config::Policy pass_through_policy(const config::Policy& defaults) {
           .resume = false};
 }
 
-// The operator's provider key reaches every client's files and stored responses, and no limit counts them.
-bool is_limited(const config::Client* client) {
-  return client != nullptr && (!client->routes.empty() || client->limits.any() || client->budget);
-}
-
 }  // namespace
 
 config::ProviderType own_type(const dialect::Endpoint& endpoint) {
@@ -102,7 +97,9 @@ std::optional<Rejection> Request::route_to_own_provider() {
                      .message = "No provider of this endpoint's dialect is configured to pass it on to."};
   }
   const bool lists_models = operation() == dialect::Operation::list_models;
-  if (is_limited(caller.client) && !lists_models && !settings.providers[*own].passthrough_key) {
+  // The operator's provider key reaches every client's files and stored responses, and no limit counts them.
+  const bool is_limited = !observe::Viewer(caller.client).sees_all();
+  if (is_limited && !lists_models && !settings.providers[*own].passthrough_key) {
     return Rejection{.status = 403,
                      .code = "forbidden",
                      .message = "This key has limits or a budget, which cannot be applied to this endpoint."};
