@@ -60,13 +60,14 @@ const dialect::Event* FramePattern::match(const Frame& frame) {
   const std::size_t padding_size = has_padding_ ? plain_string_size(rest) : 0;
   if ((has_padding_ && padding_size == 0) || rest.substr(padding_size) != after_) return nullptr;
 
-  node_ = {.raw = text, .text = text.substr(1, text.size() - 2), .type = json::Type::string};
+  node_ = json::Node::of(json::Type::string, text);
+  event_.source = json::Value(&node_);
   if (plain_size == 0) {
     if (!escaped_text_.parse(text)) return nullptr;
-    node_.text = escaped_text_.root().str();
+    unescaped_.string = escaped_text_.root().str();
+    node_ = json::Node::of(json::Type::string, text, &unescaped_);
   }
-  event_.source = json::Value(&node_);
-  event_.text = node_.text;
+  event_.text = event_.source.str();
   return &event_;
 }
 

@@ -95,10 +95,8 @@ Compiled::Compiled(std::string_view text, Syntax syntax) : syntax_(syntax) {
 
 std::size_t Compiled::bytes() const {
   const std::string_view text = document_.text();
-  const std::size_t texts = (text.size() + json::padding) * (contains(text, "\\") ? 2 : 1);
-  // A document reserves nodes ahead of need.
-  const std::size_t nodes = std::max<std::size_t>(16 + text.size() / 32, root().node()->span * 3 / 2);
-  return sizeof(*this) + texts + nodes * sizeof(json::Node) + (given_text_ ? heap_bytes(*given_text_) : 0) +
+  const std::size_t unescaped = contains(text, "\\") ? 2 * (text.size() + json::padding) : 0;
+  return sizeof(*this) + document_.memory() + unescaped + (given_text_ ? heap_bytes(*given_text_) : 0) +
          heap_bytes(legal_typed_text_) + graph_.bytes() + validator_->bytes();
 }
 

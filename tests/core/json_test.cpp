@@ -109,16 +109,35 @@ TEST(Json, AnyTextSurvivesQuoting) {
 }
 
 TEST(Json, JudgesAnEscapeAnywhereInALongString) {
-  const std::vector<std::pair<std::string, std::string>> escapes{
-      {R"(\n)", "\n"}, {R"(\\)", "\\"}, {R"(\\q)", "\\q"}, {R"(\u00e9)", "é"}, {R"(\ud83d)", "\uFFFD"}};
+  const std::vector<std::pair<std::string, std::string>> escapes{{R"(\n)", "\n"},
+                                                                 {R"(\\)", "\\"},
+                                                                 {R"(\\q)", "\\q"},
+                                                                 {R"(\u00e9)", "é"},
+                                                                 {R"(\ud83d)", "\uFFFD"},
+                                                                 {R"(\/\b\f)", "/\b\f"},
+                                                                 {R"(\uD83D\ude00\u4e2d)", "😀中"},
+                                                                 {R"(\ude00\ud83d\u0041)", "\uFFFD\uFFFDA"}};
   for (std::size_t before = 0; before <= 200; ++before) {
     const auto around = [&](const std::string& middle) {
       return std::string(before, 'x') + middle + std::string(200 - before, 'x');
     };
-    for (const auto& [escape, text] : escapes)
-      EXPECT_EQ(parsed('"' + around(escape) + '"').root().str(), around(text));
+    for (const auto& [escape, text] : escapes) {
+      const Document document = parsed("{\"" + around(escape) + "\":\"" + around(escape) + "\"}");
+      EXPECT_EQ(document.root()[around(text)].str(), around(text));
+    }
     for (const char* bad : {R"(\q)", R"(\u12)", R"(\\\q)"})
       EXPECT_FALSE(Document().parse('"' + around(bad) + '"'));
+  }
+}
+
+TEST(Json, FindsAnEscapeHoweverFarFromTheLast) {
+  for (std::size_t size = 0; size < 9000; size += 37) {
+    const std::string plain(size, 'x');
+    std::string many;
+    while (many.size() < size) many += R"("abc",)";
+    const Document document = parsed(R"(["\n",")" + plain + "\"," + many + R"("\t"])");
+    EXPECT_EQ(document.root().at(1).str(), plain);
+    EXPECT_EQ(document.root().back().str(), "\t");
   }
 }
 

@@ -267,7 +267,7 @@ test("bytes in flight: replies that are held count too, and those that are relay
 test("bytes in flight: the parsed form of a body counts too", async (t) => {
   const { proxy, mock } = await startEcho(t, { limits: { bytes_in_flight: "64MB", drain: 0 } }, capped(384));
   mock.handler = () => {};
-  const body = chatBody("Hello", { tokens: Array(250_000).fill(0) });
+  const body = chatBody("Hello", { tokens: Array(500_000).fill(0) });
   const callers = await Promise.all(Array.from({ length: 40 }, () => connect(proxy, { t })));
   for (const caller of callers) caller.send(requestText(chatPath, body));
   const refused = () => callers.filter(({ received }) => received !== "");

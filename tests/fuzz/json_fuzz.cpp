@@ -1,29 +1,52 @@
-// The JSON tree accepts all that simdjson's validating parser does and nothing that it finds malformed. Any
-// string survives being written and read again.
+// The JSON tree accepts all that simdjson's validating parser does and nothing that it finds malformed, and
+// reads the same keys and strings. Any string survives being written and read again.
 #include <simdjson.h>
 
 #include <cstdint>
 #include <cstdlib>
 
+#include "backstop/core/json_escapes.hpp"
 #include "backstop/core/json_writer.hpp"
+
+namespace backstop::json {
+namespace {
+
+bool has_same_texts(Value ours, simdjson::dom::element theirs) {
+  auto child = ours.begin();
+  if (theirs.is_object()) {
+    for (const auto [key, value] : theirs.get_object().value_unsafe()) {
+      if (child == ours.end() || (*child).key() != key || !has_same_texts(*child++, value)) return false;
+    }
+  } else if (theirs.is_array()) {
+    for (const auto item : theirs.get_array().value_unsafe()) {
+      if (child == ours.end() || !has_same_texts(*child++, item)) return false;
+    }
+  }
+  return child == ours.end() && ours.str() == (theirs.is_string() ? theirs.get_string().value_unsafe() : "");
+}
+
+}  // namespace
+}  // namespace backstop::json
 
 // NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   namespace json = backstop::json;
   const auto require = [](bool holds) { holds ? void() : std::abort(); };
-  const std::string text(reinterpret_cast<const char*>(data), size);
+  std::string text(reinterpret_cast<const char*>(data), size);
   json::Document document;
   if (simdjson::validate_utf8(text)) require(document.parse(json::quote(text))->str() == text);
 
   constexpr std::size_t deepest = 2000;
   const auto root = document.parse(text, deepest);
+  // JSON allows lone surrogates and numbers of any size; simdjson does not.
+  json::replace_lone_surrogates(text);
   simdjson::dom::parser validating;
-  const auto verdict = validating.parse(text).error();
-  // JSON allows numbers of any size and lone surrogates; simdjson does not.
-  const bool too_strict = verdict == simdjson::NUMBER_ERROR || verdict == simdjson::STRING_ERROR ||
-                          verdict == simdjson::DEPTH_ERROR;
+  simdjson::dom::element theirs;
+  const auto verdict = validating.parse(text).get(theirs);
+  const bool too_strict = verdict == simdjson::NUMBER_ERROR || verdict == simdjson::DEPTH_ERROR;
   require(root.has_value() == (verdict == simdjson::SUCCESS) || too_strict);
   if (!root) return 0;
+  require(too_strict || json::has_same_texts(*root, theirs));
   std::string compact;
   json::Writer(compact).compact(*root);
   json::Document again;

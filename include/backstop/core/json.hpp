@@ -2,8 +2,6 @@
 
 #include <cstdint>
 #include <memory>
-#include <memory_resource>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -18,34 +16,41 @@ namespace backstop::json {
 
 enum class Type : std::uint8_t { missing, null, boolean, number, string, array, object };
 
-struct Node;
+class Unescaper;
 
-// A document's long strings with escapes. Most are only forwarded, so each is unescaped when first asked for.
-class LazyStrings {
- public:
-  struct Entry {
-    LazyStrings* owner;
-    mutable const std::string_view* text;  // null until then
-  };
-  std::string_view text_of(const Node& node);  // from any thread
-
- private:
-  std::mutex mutex_;
-  std::pmr::monotonic_buffer_resource memory_;
+// The key and the string of a node, where they are not simply the bytes between their quotes.
+struct Texts {
+  std::string_view key;
+  mutable std::string_view string;
+  Unescaper* unescaper = nullptr;  // if set, it fills in `string` when that is first asked for
 };
 
-// Nodes lie in document order, each followed by its descendants.
+// Nodes lie in document order, each followed by its descendants. Building a tree is mostly writing them to
+// memory, so they are kept to 32 bytes.
 struct Node {
-  std::string_view raw;
-  union {
-    std::string_view text{};  // of a string, unescaped
-    LazyStrings::Entry lazy;  // in its place, if is_lazy
+  // A value of no document. The text of a string is what stands between its quotes.
+  static constexpr Node of(Type type, std::string_view raw, const Texts* texts = nullptr) {
+    Node node{.start = raw.data(), .size = static_cast<std::uint32_t>(raw.size()), .span = 1, .type = type};
+    node.has_texts = texts != nullptr;
+    if (node.has_texts) node.texts = texts;
+    return node;
+  }
+
+  struct KeyPlace {
+    std::uint32_t distance;  // back from `start`
+    std::uint32_t size;
   };
-  std::string_view key;    // of a member, unescaped
-  std::uint32_t span = 1;  // this node and its descendants
-  std::uint32_t children = 0;
-  Type type = Type::missing;
-  bool is_lazy = false;
+
+  const char* start;
+  std::uint32_t size;
+  std::uint32_t span;  // this node and its descendants
+  union {
+    KeyPlace key;
+    const Texts* texts;  // in its place, if has_texts
+  };
+  std::uint32_t children;
+  Type type;
+  bool has_texts;
 };
 
 // A view into a Document. Asking for what is not there gives a missing value, so lookups chain safely.
@@ -89,10 +94,17 @@ class Value {
   bool is_true() const { return is_bool() && raw().front() == 't'; }
   bool is_false() const { return is_bool() && raw().front() == 'f'; }
 
-  std::string_view raw() const { return node_->raw; }  // the JSON text, as written
-  std::string_view key() const { return node_->key; }  // the name under which its object holds it
+  std::string_view raw() const { return {node_->start, node_->size}; }  // the JSON text, as written
+  // The name under which its object holds it.
+  std::string_view key() const {
+    if (node_->has_texts) return node_->texts->key;
+    return {node_->start - node_->key.distance, node_->key.size};
+  }
   // Empty unless this is a string. It may have to be unescaped first, so raw() is cheaper where that will do.
-  std::string_view str() const { return node_->is_lazy ? node_->lazy.owner->text_of(*node_) : node_->text; }
+  std::string_view str() const {
+    if (!is_string()) return {};
+    return node_->has_texts ? unescaped() : std::string_view(node_->start + 1, node_->size - 2);
+  }
   std::optional<std::int64_t> integer() const;  // also of 3.0 and 3e2
   std::optional<double> number() const;
 
@@ -116,12 +128,14 @@ class Value {
   const Node* node() const { return node_; }  // identity, for maps and cycle checks
 
  private:
-  static constexpr Node missing_node{};
+  std::string_view unescaped() const;  // from any thread
+
+  static constexpr Node missing_node = Node::of(Type::missing, {});
   const Node* node_ = &missing_node;
 };
 
 inline constexpr std::size_t default_max_depth = 256;
-// A node can be thirty times the size of its text, so their number has a limit of its own.
+// A node can be sixteen times the size of its text, so their number has a limit of its own.
 inline constexpr std::size_t default_max_values = 8 * 1024 * 1024;
 // Spare capacity that lets Document::adopt take a string without copying it.
 inline constexpr std::size_t padding = 64;
@@ -129,26 +143,31 @@ inline constexpr std::size_t padding = 64;
 // Owns a text and its tree. Values stay valid when it is moved, until it parses again.
 class Document {
  public:
+  Document();
+  Document(Document&& other) noexcept;
+  Document& operator=(Document&& other) noexcept;
+  ~Document();
+
   // Each gives the root, or says what is wrong and where. Parsing again reuses the memory.
   Result<Value> parse(std::string_view text, std::size_t max_depth = default_max_depth);
   Result<Value> adopt(std::string&& text, std::size_t max_depth = default_max_depth,
                       std::size_t max_values = default_max_values);
 
-  Value root() const { return nodes_.empty() ? Value() : Value(nodes_.data()); }  // missing after an error
+  Value root() const {
+    return has_tree_ && nodes_ ? Value(nodes_.get()) : Value();
+  }  // missing after an error
   std::string_view text() const { return text_; }
   std::string release_text();
   std::size_t memory() const;  // in bytes: the text and the tree, without strings that are unescaped later
 
  private:
-  friend class TreeBuilder;
   Result<Value> build(std::size_t max_depth, std::size_t max_values);
 
   std::string text_;
-  std::vector<Node> nodes_;
-  std::unique_ptr<LazyStrings> lazy_strings_;
-  std::unique_ptr<char[]> unescaped_;
-  std::size_t unescaped_capacity_ = 0;
-  std::size_t unescaped_size_ = 0;
+  std::unique_ptr<Node[]> nodes_;
+  std::size_t room_for_nodes_ = 0;
+  std::unique_ptr<Unescaper> unescaper_;  // where there are escapes
+  bool has_tree_ = false;
 };
 
 }  // namespace backstop::json

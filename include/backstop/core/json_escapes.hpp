@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -7,12 +8,12 @@
 // of bytes at a time.
 namespace backstop::json {
 
-// Whether every backslash is followed by one of the usual letters, which proves the escapes valid. `escaped`
-// is what stands between a string's quotes, and is at least 32 bytes long.
-bool has_only_common_escapes(std::string_view escaped);
+// The place of the first escape that JSON does not allow. `json` must not begin inside an escape.
+std::optional<std::size_t> find_bad_escape(std::string_view json);
 
-// Unescapes such a string into `room`. It reads and writes up to `padding` bytes past the text.
-std::string_view unescape_common(std::string_view escaped, char* room);
+// Unescapes what stands between a string's quotes into `room`; half a surrogate pair becomes U+FFFD. It reads
+// and writes up to `padding` bytes past the text, and no more where an escape is bad.
+std::string_view unescape(std::string_view escaped, char* room);
 
 // JavaScript writes half a surrogate pair when a string was cut inside an emoji. This puts U+FFFD in the
 // place of each, and says whether there was any.

@@ -41,7 +41,8 @@ class FramePattern {
   bool has_padding_ = false;
 
   dialect::Event event_;
-  json::Node node_;
+  json::Node node_{};
+  json::Texts unescaped_;
   json::Document escaped_text_;
 };
 

@@ -29,9 +29,12 @@ std::size_t bytes_of_prompt(json::Value request) {
   constexpr std::size_t bytes_for_an_attachment = 4000;
   std::size_t bytes = 0;
   for (const json::Node& node : std::span(request.node(), request.node()->span)) {
-    // A string that has not been unescaped is not worth unescaping for an estimate.
-    const std::string_view text = node.is_lazy ? node.raw.substr(1) : node.text;
-    bytes += node.key.size() + (is_attachment(text) ? bytes_for_an_attachment : text.size());
+    const json::Value value(&node);
+    // A long string is not worth unescaping for an estimate.
+    constexpr std::size_t long_string = 128;
+    const std::string_view text =
+        value.is_string() && node.size > long_string ? value.raw().substr(1, node.size - 2) : value.str();
+    bytes += value.key().size() + (is_attachment(text) ? bytes_for_an_attachment : text.size());
   }
   return bytes;
 }

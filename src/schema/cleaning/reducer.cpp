@@ -156,7 +156,7 @@ Types Reducer::types_of(const Demand& demand) {
 }
 
 bool Reducer::accepts_null(const Nodes& roots) {
-  static constexpr json::Node null{.raw = "null", .type = json::Type::null};
+  static constexpr json::Node null = json::Node::of(json::Type::null, "null");
   return std::ranges::all_of(roots,
                              [&](const Node* root) { return run_.accepts(*root, json::Value(&null)); });
 }

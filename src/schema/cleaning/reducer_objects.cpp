@@ -135,7 +135,7 @@ Reducer::PropertyList Reducer::list_properties(const Demand& demand) {
 // {"__absent__": true}, for a property that must be written and whose null means null.
 Slot Reducer::absence_mark() {
   if (absence_mark_ == nullptr) {
-    static constexpr json::Node yes{.raw = "true", .type = json::Type::boolean};
+    static constexpr json::Node yes = json::Node::of(json::Type::boolean, "true");
     Shape& flag = add_scalar(types::boolean);
     flag.choices = {json::Value(&yes)};
     Shape& mark = form_.add(Shape::Kind::object);

@@ -223,9 +223,10 @@ bool Run::accepts_by_rules(const Node& node, json::Value value) {
 }
 
 bool Run::accepts_name(const Node& node, std::string_view name) {
-  names_.push_back(
-      std::make_unique<json::Node>(json::Node{.raw = name, .text = name, .type = json::Type::string}));
-  return accepts(node, json::Value(names_.back().get()));
+  Name& kept = names_.emplace_front();
+  kept.texts.string = name;
+  kept.node = json::Node::of(json::Type::string, name, &kept.texts);
+  return accepts(node, json::Value(&kept.node));
 }
 
 std::vector<const Rule*> Run::broken_rules(const Node& node, json::Value value) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <forward_list>
 #include <memory>
 #include <optional>
 #include <unordered_map>
@@ -64,7 +65,12 @@ class Run {
   std::size_t depth_ = 0;
   std::size_t steps_before_remembering_;
   std::unordered_map<Question, bool, QuestionHash> answers_;
-  std::vector<std::unique_ptr<json::Node>> names_;  // property names as values, at addresses of their own
+  // A property's name as a value, at an address of its own.
+  struct Name {
+    json::Node node{};
+    json::Texts texts;
+  };
+  std::forward_list<Name> names_;
 };
 
 // The keywords that valijson lacks, gets wrong or checks in more than linear time.
