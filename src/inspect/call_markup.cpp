@@ -61,8 +61,11 @@ bool is_cut_short(std::string_view rest) { return rest.find_first_of(" \n<>\"({"
 
 // Whether `text` begins with one of `starts`, or with as much of one as there is room for.
 bool may_begin_with(std::string_view text, std::span<const std::string_view> starts) {
-  return std::ranges::any_of(
-      starts, [text](std::string_view start) { return start.starts_with(text.substr(0, start.size())); });
+  // Not by memcmp, whose call costs more than the byte or two that tell most words apart.
+  return std::ranges::any_of(starts, [text](std::string_view start) {
+    const auto [in_text, in_start] = std::ranges::mismatch(text, start);
+    return in_text == text.end() || in_start == start.end();
+  });
 }
 
 bool may_be_vendors_tag(std::string_view text) {

@@ -41,14 +41,18 @@ void Connection::read() {
   });
 }
 
-// One read at most, so that an upload leaves the other connections their turn.
+// A large message is read through while its start is still in the CPU's cache, but an upload must leave the
+// other connections their turn.
 void Connection::handle_input() {
-  if (closed_) return;
-  if (!read_error_ && wants_input_) {
-    char* scratch = loop_.core().scratch.get();
-    const std::size_t size = socket_.read_some(asio::buffer(scratch, Loop::Core::scratch_size), read_error_);
+  constexpr std::size_t read_size = Loop::Core::scratch_size;
+  constexpr std::size_t most_reads = 4;
+  const Clock::Instant instant;
+  char* scratch = loop_.core().scratch.get();
+  for (std::size_t reads = 0; reads < most_reads && !closed_ && !read_error_ && wants_input_; ++reads) {
+    const std::size_t size = socket_.read_some(asio::buffer(scratch, read_size), read_error_);
     if (read_error_ == asio::error::would_block) read_error_.clear();
     if (size > 0) receive({scratch, size});
+    if (size < read_size) break;
   }
   if (!closed_ && read_error_) on_read_error(read_error_);
 }

@@ -7,6 +7,8 @@
 #include <shared_mutex>
 #include <utility>
 
+#include "backstop/core/hash.hpp"
+
 namespace backstop::state {
 
 // Evicts by second chance, so that a hit only sets a flag and threads share the lock.
@@ -21,7 +23,7 @@ class SchemaCache::Entries {
     bool operator==(const Key&) const = default;
   };
   static Key key_for(std::string_view text, schema::Syntax syntax, schema::Use use) {
-    return {.hash = std::hash<std::string_view>()(text), .syntax = syntax, .use = use, .text = text};
+    return {.hash = hash_of(text), .syntax = syntax, .use = use, .text = text};
   }
 
   explicit Entries(std::size_t max_bytes) : max_bytes_(max_bytes) {}

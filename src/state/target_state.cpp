@@ -5,6 +5,8 @@
 #include <bit>
 #include <boost/container_hash/hash.hpp>
 
+#include "backstop/core/hash.hpp"
+
 namespace backstop::state {
 
 bool Circuits::blocks(std::string_view route, Time now) const {
@@ -47,7 +49,7 @@ std::size_t RequestKind::schema_class_of(std::string_view schema) {
     schema.remove_prefix(before.size());
     const std::size_t digits = std::min(schema.find_first_not_of("0123456789"), schema.size());
     schema.remove_prefix(digits);
-    boost::hash_combine(sum, std::hash<std::string_view>()(before) + digits);
+    boost::hash_combine(sum, hash_of(before) + digits);
   }
   return sum;
 }

@@ -1,8 +1,11 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <cstring>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "backstop/core/json.hpp"
 
@@ -23,6 +26,17 @@ class Writer {
   Writer& begin_array() { return open('['); }
   Writer& end_array() { return close(']'); }
   Writer& key(std::string_view name);
+  // A literal must need no escape. Most keys are such, and this puts their punctuation around them for free.
+  template <std::size_t size>
+  [[gnu::always_inline]] Writer& key(const char (&literal)[size]) {
+    std::array<char, size + 3> text{',', '"'};
+    std::memcpy(&text[2], literal, size - 1);
+    text[size + 1] = '"';
+    text[size + 2] = ':';
+    const std::size_t skipped = std::exchange(needs_comma_, false) ? 0 : 1;
+    out_.append(text.data() + skipped, text.size() - skipped);
+    return *this;
+  }
 
   Writer& string(std::string_view text);
   Writer& integer(std::int64_t number);

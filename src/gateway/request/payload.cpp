@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "backstop/core/hash.hpp"
 #include "backstop/core/text.hpp"
 
 namespace backstop::gateway {
@@ -52,8 +53,9 @@ std::size_t memory_of(const dialect::Conversation& conversation) {
 
 std::optional<Rejection> Payload::parse(std::string body) {
   const config::Limits& limits = request_.setup().settings.limits;
-  // So that the tree of a request is no larger than the largest body.
-  const std::size_t most_values = std::max(limits.body, config::Limits().body) / sizeof(json::Node);
+  // So that the tree of a request is about as large as the largest body at most.
+  constexpr std::size_t bytes_for_a_value = 64;
+  const std::size_t most_values = std::max(limits.body, config::Limits().body) / bytes_for_a_value;
   const auto root = document_.adopt(std::move(body), limits.nesting, most_values);
   if (!root)
     return Rejection{.message =
@@ -136,7 +138,7 @@ std::optional<Error> Payload::charge_conversation() {
 }
 
 std::size_t Payload::hash() {
-  if (!hash_) hash_ = std::hash<std::string_view>()(text());
+  if (!hash_) hash_ = hash_of(text());
   return *hash_;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <boost/container_hash/hash.hpp>
 
+#include "backstop/core/hash.hpp"
 #include "backstop/core/text.hpp"
 
 namespace backstop::gateway {
@@ -46,13 +47,13 @@ std::size_t SchemaForms::hash_with_context(std::size_t schemas) const {
 
 std::size_t SchemaForms::response_hash() const {
   const dialect::SchemaView& response = payload_->view.response;
-  return hash_with_context(std::hash<std::string_view>()(response.schema.raw()) + (response.strict ? 1 : 0));
+  return hash_with_context(hash_of(response.schema.raw()) + (response.strict ? 1 : 0));
 }
 
 std::size_t SchemaForms::tools_hash() const {
   std::size_t hash = 1;
   for (const dialect::ToolView& tool : payload_->view.tools) {
-    boost::hash_combine(hash, std::hash<std::string_view>()(tool.parameters.schema.raw()));
+    boost::hash_combine(hash, hash_of(tool.parameters.schema.raw()));
     boost::hash_combine(hash, tool.parameters.strict);
   }
   return hash_with_context(hash);
