@@ -65,7 +65,23 @@ void Session::route() {
     reject(*rejection_);
     return;
   }
-  work_->run(0, [this] { rejection_ = payload_.compile_schemas(); }, [this] { hold_allowance(); });
+  work_->run(0, [this] { rejection_ = payload_.compile_schemas(); }, [this] { find_items_ahead(); });
+}
+
+// Items are looked for only once a batch is in trouble. But the answer is then needed at once, and for a
+// large request that would hold up the event loop.
+void Session::find_items_ahead() {
+  const std::size_t size = payload_.text().size();
+  if (rejection_ || Work::is_small(size) || batch() == nullptr) {
+    hold_allowance();
+    return;
+  }
+  work_->run(
+      size, [this] { batch_->find_items(); },
+      [this] {
+        request_.lease.overdraw(batch_->memory_of_items());
+        hold_allowance();
+      });
 }
 
 // The request's estimate is held against its limits and budgets, for which it may have to wait.
@@ -145,9 +161,8 @@ void Session::run_attempts() {
   runner_->start();
 }
 
-bool Session::can_split() {
-  if (request_.chain.split == nullptr || !request_.generates()) return false;
-  if (!batch_) {
+BatchRunner* Session::batch() {
+  if (!batch_ && request_.chain.split != nullptr && request_.generates()) {
     batch_ = std::make_unique<BatchRunner>(BatchRunner::Shared{.loop = loop_,
                                                                .owner = weak_from_this(),
                                                                .request = request_,
@@ -155,7 +170,7 @@ bool Session::can_split() {
                                                                .recorder = recorder_,
                                                                .listener = *this});
   }
-  return batch_->can_split();
+  return batch_.get();
 }
 
 // Deliver: the caller gets output, an answer or an error.

@@ -20,9 +20,11 @@ class Session final : public net::Responder,
 
  private:
   void route();
+  void find_items_ahead();
   void list_models();
   void hold_allowance();
   void run_attempts();
+  BatchRunner* batch();  // null unless the route splits batches
 
   // Deliver.
   void on_output(const Answer& so_far) override;
@@ -39,7 +41,7 @@ class Session final : public net::Responder,
   void settle(int status);
 
   CallerStream* stream() override { return &connection_.stream(); }
-  bool can_split() override;
+  bool can_split() override { return batch() != nullptr && batch_->can_split(); }
   void on_split(std::size_t target) override { batch_->start(target, runner_->failures()); }
 
   void on_hangup() override;
@@ -57,7 +59,7 @@ class Session final : public net::Responder,
   std::optional<Rejection> rejection_;    // what that work found
   std::unique_ptr<Allowance> allowance_;  // where limits or budgets apply
   std::optional<AttemptRunner> runner_;
-  std::unique_ptr<BatchRunner> batch_;  // once there is cause to split
+  std::unique_ptr<BatchRunner> batch_;  // made on first need
   bool settled_ = false;
 };
 

@@ -14,12 +14,14 @@ class Work {
   // `owner` owns this, and all that the work touches.
   Work(net::Loop& loop, std::weak_ptr<void> owner) : task_(loop), owner_(std::move(owner)) {}
 
+  static bool is_small(std::size_t bytes) { return net::Task::cost_of(bytes) < net::Task::most_inline; }
+
   // `bytes` is how much `work` reads. What a schema costs shows only by trying, so work that turns out to be
   // long is unwound from within the schema layer and run again. `then` follows on the loop.
   template <class Piece, class Then>
   void run(std::size_t bytes, const Piece& work, const Then& then) {
     Duration cost = net::Task::cost_of(bytes);
-    if (cost < net::Task::most_inline) {
+    if (is_small(bytes)) {
       if (schema::run_within(schema::event_loop_limit, work)) {
         then();
         return;

@@ -5,6 +5,7 @@
 #include "backstop/core/text.hpp"
 #include "provider/aws.hpp"
 #include "provider/azure.hpp"
+#include "provider/crypto.hpp"
 #include "provider/dialect_choice.hpp"
 #include "provider/google.hpp"
 #include "provider/header_lines.hpp"
@@ -49,6 +50,8 @@ class HttpProvider final : public Provider {
     return tokens_ != nullptr;
   }
 
+  std::string digest_of(std::string_view body) const override { return signer_ ? sha256(body) : ""; }
+
   Result<net::Outgoing> address(const CallSpec& call, std::string body) const override {
     auto target = paths_.target_for(call);
     if (!target) return target.error();
@@ -59,7 +62,7 @@ class HttpProvider final : public Provider {
     if (is_relayed(call)) request.method = call.caller.method;
     const std::shared_ptr<const Token> token = tokens_ ? tokens_->current() : nullptr;
     if (signer_) {
-      signer_->sign(request, token ? *token : access_key_, std::time(nullptr));
+      signer_->sign(request, call.body_digest, token ? *token : access_key_, std::time(nullptr));
     } else if (token) {
       net::append_header(request.headers, "authorization", "Bearer " + token->value);
     }

@@ -19,7 +19,8 @@ Sigv4::Sigv4(const config::Provider& settings, const net::Origin& origin)
   }
 }
 
-void Sigv4::sign(net::Outgoing& request, const Token& credentials, std::time_t now) const {
+void Sigv4::sign(net::Outgoing& request, std::string_view body_digest, const Token& credentials,
+                 std::time_t now) const {
   using boost::algorithm::hex_lower;
   std::tm fields{};
   std::array<char, 32> buffer{};
@@ -45,7 +46,7 @@ void Sigv4::sign(net::Outgoing& request, const Token& credentials, std::time_t n
   // Every service but S3 signs the path encoded a second time.
   const std::string canonical =
       fmt::format("{}\n{}\n\n{}\n{}\n{}", request.method, percent_encode(request.target, "/"), lines, names,
-                  hex_lower(sha256(request.body)));
+                  hex_lower(std::string(body_digest)));
   const std::string signature = hex_lower(
       hmac_sha256(key_for(day, credentials.secret_access_key),
                   fmt::format("AWS4-HMAC-SHA256\n{}\n{}\n{}", time, scope, hex_lower(sha256(canonical)))));

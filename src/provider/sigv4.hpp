@@ -17,7 +17,8 @@ class Sigv4 {
   Sigv4(const config::Provider& settings, const net::Origin& origin);
 
   // Adds the date, the session token and the signature to the request's headers.
-  void sign(net::Outgoing& request, const Token& credentials, std::time_t now) const;
+  void sign(net::Outgoing& request, std::string_view body_digest, const Token& credentials,
+            std::time_t now) const;
 
  private:
   std::string key_for(std::string_view day, const std::string& secret) const;

@@ -200,6 +200,16 @@ describe("the parts of a batch", () => {
     assert.equal(calls.length, 15);
   });
 
+  it("can stand in a prompt of a megabyte, whose items are looked for on another thread", async (t) => {
+    const { proxy, calls } = await startBatchRoute(t, { fault: tooManyOver(4) });
+    const parts = (count) => [{ text: "Some background. ".repeat(60_000) }, ...tagged(count)];
+    assertWhole(await ask(proxy, batchOf(4, { parts: parts(4) })), 4);
+    assert.equal(calls.length, 1);
+    const reply = await ask(proxy, batchOf(8, { parts: parts(8) }));
+    assertWhole(reply, 8);
+    assert.equal(reply.headers.get("x-backstop-outcome"), "split");
+  });
+
   for (const [version, callers] of Object.entries({ 6: version6, 7: version7 })) {
     it(`make one object for version ${version} of the Vercel AI SDK, through Vertex`, async (t) => {
       const fault = (call) => tooManyOver(60)(call) || resultsFor(call.ids);

@@ -37,10 +37,10 @@ struct Ask {
 net::Outgoing addressed(const Provider& provider, const Ask& ask) {
   net::Request caller{.method = "DELETE", .target = ask.target};
   for (const auto& [name, value] : ask.headers) caller.headers.add(name, value);
-  auto request =
-      provider.address({ask.endpoint, caller, provider.dialect_for(ask.endpoint, ask.model, ask.has_tools),
-                        ask.model, ask.stream, ask.endpoint.verb, ask.key, ask.caller_key, ask.traceparent},
-                       "{}");
+  auto request = provider.address(
+      {ask.endpoint, caller, provider.dialect_for(ask.endpoint, ask.model, ask.has_tools), ask.model,
+       ask.stream, ask.endpoint.verb, ask.key, ask.caller_key, ask.traceparent, provider.digest_of("{}")},
+      "{}");
   return request ? *request : net::Outgoing{.target = "refused"};
 }
 

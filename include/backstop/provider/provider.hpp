@@ -25,6 +25,7 @@ struct CallSpec {
   std::size_t key = 0;           // which of the provider's keys
   std::string_view caller_key;   // used only with `api_key: passthrough`
   std::string_view traceparent;  // sent in place of the caller's, unless empty
+  std::string_view body_digest;  // from Provider::digest_of
 };
 
 // A provider's addresses and credentials. Safe to share between threads.
@@ -46,6 +47,8 @@ class Provider {
   // The provider refused the credential. True if a new one can be fetched, so another try is worthwhile.
   virtual bool renew() = 0;
 
+  // What its signature needs of a body, if it signs. This reads the whole body, which address() never does.
+  virtual std::string digest_of(std::string_view body) const = 0;
   // An error says why the call cannot be made, such as a model name that would leave the base path.
   virtual Result<net::Outgoing> address(const CallSpec& call, std::string body) const = 0;
 

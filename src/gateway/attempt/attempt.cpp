@@ -46,8 +46,14 @@ void Attempt::start() {
 void Attempt::send() {
   const std::size_t size = payload_.text().size();
   // What a socket does not take of a loan is copied on the loop's thread, which is too slow for a huge body.
-  const bool may_borrow = net::Task::cost_of(size) < net::Task::most_inline;
-  work_.run(size, [this, may_borrow] { written_ = write_call(may_borrow); }, [this] { send_written(); });
+  const bool may_borrow = Work::is_small(size);
+  work_.run(
+      size,
+      [this, may_borrow] {
+        written_ = write_call(may_borrow);
+        if (written_) body_digest_ = target_.upstream().provider->digest_of(written_->body);
+      },
+      [this] { send_written(); });
 }
 
 void Attempt::send_written() {
@@ -88,7 +94,8 @@ Result<net::Outgoing> Attempt::address(dialect::AuxiliaryCall call) {
        .verb = call.verb,
        .key = plan_.key,
        .caller_key = passes_key ? std::string_view(request_.caller.provider_key) : "",
-       .traceparent = traceparent_},
+       .traceparent = traceparent_,
+       .body_digest = body_digest_},
       std::move(call.body));
   if (!outgoing) return outgoing;
   outgoing->loan = call.loan;  // only Bedrock signs a body, and no caller speaks its dialect

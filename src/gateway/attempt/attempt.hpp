@@ -130,6 +130,7 @@ class Attempt : public net::CallListener {
   std::string traceparent_;
   net::Lease lease_;
   Result<dialect::AuxiliaryCall> written_;
+  std::string body_digest_;
 
   Time started_ = Clock::now();
   Time last_progress_ = started_;

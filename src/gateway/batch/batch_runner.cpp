@@ -9,12 +9,14 @@ namespace backstop::gateway {
 BatchRunner::BatchRunner(Shared shared)
     : shared_(std::move(shared)),
       settings_(*shared_.request.chain.split),
-      batch_(split::Batch::find(shared_.payload.view, settings_)),
       calls_(calls_left()),
       deadline_timer_(shared_.loop),
       advance_timer_(shared_.loop),
-      work_(shared_.loop, shared_.owner) {
-  if (batch_) shared_.request.lease.overdraw(batch_->memory());
+      work_(shared_.loop, shared_.owner) {}
+
+void BatchRunner::find_items() {
+  batch_ = split::Batch::find(shared_.payload.view, settings_);
+  has_looked_ = true;
 }
 
 split::CallBudget BatchRunner::calls_left() const {
@@ -30,6 +32,10 @@ std::string BatchRunner::obstacle() const {
 }
 
 bool BatchRunner::can_split() {
+  if (!has_looked_) {
+    find_items();
+    shared_.request.lease.overdraw(memory_of_items());
+  }
   const std::string reason = obstacle();
   if (!reason.empty()) shared_.recorder.record().note = "the batch was not split: " + reason;
   return reason.empty();

@@ -31,8 +31,11 @@ class BatchRunner final : private PartListener {
     Recorder& recorder;
     BatchListener& listener;
   };
-  // Looks for the items, so it is made only once a request is in trouble. The route has a `split`.
-  explicit BatchRunner(Shared shared);
+  explicit BatchRunner(Shared shared);  // the route has a `split`
+
+  // Reads the whole prompt, on any thread. Unless it has been called, can_split() does that.
+  void find_items();
+  std::size_t memory_of_items() const { return batch_ ? batch_->memory() : 0; }
 
   // If not, the request's record says why.
   bool can_split();
@@ -63,7 +66,8 @@ class BatchRunner final : private PartListener {
 
   Shared shared_;
   const config::Split& settings_;
-  Result<split::Batch> batch_;
+  bool has_looked_ = false;
+  Result<split::Batch> batch_ = Error{};
   split::CallBudget calls_;
   std::size_t first_target_ = 0;
   Time last_halving_;
