@@ -37,10 +37,11 @@ if(BACKSTOP_TESTS)
 endif()
 
 include(cmake/Layer.cmake)
+include(cmake/Profile.cmake)
 include(cmake/Ui.cmake)
 
 # Each layer, and what it may use.
-backstop_layer(core Boost::headers fmt::fmt simdjson::simdjson Threads::Threads)
+backstop_layer(core Boost::headers fmt::fmt simdjson::simdjson Threads::Threads ${XXHASH_LIBRARY})
 backstop_layer(schema backstop_core Boost::url ${PCRE2_LIBRARY})
 backstop_layer(config backstop_core yaml-cpp Boost::url ${PCRE2_LIBRARY})
 backstop_layer(dialect backstop_core ZLIB::ZLIB)

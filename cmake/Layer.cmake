@@ -18,7 +18,7 @@ function(backstop_layer name)
     target_include_directories(${name}_test PRIVATE src tests)
     target_compile_definitions(${name}_test PRIVATE BACKSTOP_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
     # Optimizing test bodies doubles the build and speeds up nothing that matters.
-    target_compile_options(${name}_test PRIVATE -O0)
+    target_compile_options(${name}_test PRIVATE -O0 -fno-lto)
     target_link_libraries(${name}_test PRIVATE backstop_${name} GTest::gmock GTest::gtest_main)
     gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST TEST_PREFIX ${name}.)
   endif()
