@@ -17,6 +17,7 @@ if (Boolean(values.peer) !== Boolean(values["peer-pid"]))
 
 export const options = {
   parts: positionals.length > 0 ? positionals : ["headline"],
+  quick: values.quick,
   only: values.only,
   connections: values.connections.split(",").map(Number),
   rounds: values.quick ? 1 : 5,

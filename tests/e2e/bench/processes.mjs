@@ -110,10 +110,10 @@ function certificate() {
 }
 
 /** provider.mjs, with the `config` of a Backstop in front of it. */
-export async function startProvider({ text, paceMs, secure, port: wantedPort }) {
+export async function startProvider({ text, calls, paceMs, secure, port: wantedPort }) {
   const { caFile, tls } = secure ? certificate() : {};
   const script = fileURLToPath(new URL("provider.mjs", import.meta.url));
-  const settings = scratchFile(JSON.stringify({ text, paceMs, tls }));
+  const settings = scratchFile(JSON.stringify({ text, calls, paceMs, tls }));
   const provider = await startServer(
     (port) => [process.execPath, script, String(port), settings],
     wantedPort,

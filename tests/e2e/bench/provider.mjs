@@ -1,17 +1,17 @@
 // A process that gives one answer in all five provider APIs, written once beforehand.
-//   node provider.mjs PORT SETTINGS_FILE, which holds { text, paceMs, tls }
+//   node provider.mjs PORT SETTINGS_FILE, which holds { text, calls, paceMs, tls }
 import { readFileSync } from "node:fs";
 import http from "node:http";
 import https from "node:https";
 import { apis } from "../sdks/providers.mjs";
 import { sse } from "../support/mock.mjs";
 
-const { text, paceMs, tls } = JSON.parse(readFileSync(process.argv[3]));
+const { text, calls = [], paceMs, tls } = JSON.parse(readFileSync(process.argv[3]));
 const replies = new Map();
 
 function replyOf(name) {
   const api = apis[name];
-  const answer = { text, calls: [] };
+  const answer = { text, calls };
   const frames = api
     .events(answer)
     .map((event) => Buffer.from((api.frame ?? ((e) => sse(e, e.type)))(event)));

@@ -1,12 +1,11 @@
 // Memory, start-up and added latency.
-import { randomBytes } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { sleep } from "../support/wait.mjs";
 import { chat, prose } from "./inputs.mjs";
-import { load, median, post, table } from "./measure.mjs";
+import { load, median, table } from "./measure.mjs";
 import { options } from "./options.mjs";
 import { startBackstop, startProvider } from "./processes.mjs";
-import { configBefore, path, streamOf, withServers } from "./workloads.mjs";
+import { configBefore, path, withServers } from "./workloads.mjs";
 
 export async function footprint() {
   const row = table("Footprint", "Measured", "Goal");
@@ -68,35 +67,6 @@ export async function latency() {
     for (const one of paths) {
       const rate = median(one.runs.map((result) => result.perSecond));
       row(one.name, rate.toFixed(0), p99(one).toFixed(3), (p99(one) - p99(paths[0])).toFixed(3));
-    }
-  });
-}
-
-export async function neighbours() {
-  const row = table("Beside a stream paced at 5 ms", "Longest gap, ms");
-  await withServers({}, async ({ backstop }) => {
-    for (const [megabytes, model] of [
-      [0],
-      [5, "canned-plain"],
-      [50, "canned-plain"],
-      [50, "gemini/canned-plain"],
-    ]) {
-      const url = `data:image/png;base64,${randomBytes(megabytes * 750_000).toString("base64")}`;
-      const body = {
-        model,
-        messages: [{ role: "user", content: [{ type: "image_url", image_url: { url } }] }],
-      };
-      // Started first, since making its script would stall the reader here.
-      const large = megabytes > 0 && load(backstop, { path, bodies: [body], connections: 1 }, 4);
-      await sleep(1000);
-      const events = (await post(backstop, { path, bodies: [streamOf(500, 5)] })).body.getReader();
-      let longest = 0;
-      for (let last; !(await events.read()).done; last = performance.now()) {
-        if (last) longest = Math.max(longest, performance.now() - last);
-      }
-      await large;
-      const how = model?.startsWith("gemini") ? "translated" : "same dialect";
-      row(megabytes > 0 ? `${megabytes} MB requests, ${how}` : "nothing", longest.toFixed(1));
     }
   });
 }

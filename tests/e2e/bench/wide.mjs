@@ -1,18 +1,17 @@
 // Every caller dialect against every provider, and requests of other shapes and sizes.
-
-import { randomBytes } from "node:crypto";
 import { apiNames } from "../sdks/providers.mjs";
-import { answerIn, chat, objectOf, prose, rows, rowsSchema, tools } from "./inputs.mjs";
-import { compare, cpuCells, cpuHeadings, table } from "./measure.mjs";
+import { chat, prose } from "./inputs.mjs";
+import { compare, table } from "./measure.mjs";
 import { options } from "./options.mjs";
 import { startBackstop, startNginx, startProvider } from "./processes.mjs";
+import { workAtAnySize } from "./shapes.mjs";
 
 /** `use` gets a function that times some work for one provider API. nginx hands the same bytes to that API. */
 async function withProvider(
-  { text = prose(720), stream = false, paceMs = stream ? 1 : 0, secure, defaults },
+  { text = prose(720), calls, stream = false, paceMs = stream ? 1 : 0, secure, defaults },
   use,
 ) {
-  const provider = await startProvider({ text, paceMs, secure });
+  const provider = await startProvider({ text, calls, paceMs, secure });
   const { config, caFile } = provider;
   const nginx = await startNginx(provider, { stream, caFile });
   const backstop = await startBackstop({ ...config, defaults });
@@ -23,7 +22,7 @@ async function withProvider(
       backstop,
       work,
       plain: { ...work, path: `/${api}/${stream ? "stream" : ""}` },
-      rounds: 1,
+      rounds: work.rounds ?? 1,
       seconds: work.seconds ?? 1,
     });
   });
@@ -76,71 +75,47 @@ export async function dialects() {
   }
 }
 
-const image = (bytes) => ({
-  messages: [
-    {
-      role: "user",
-      content: [
-        {
-          type: "image_url",
-          image_url: { url: `data:image/png;base64,${randomBytes(bytes * 0.75).toString("base64")}` },
-        },
-      ],
-    },
-  ],
-});
-
-function newSchema(fields) {
-  const names = Array.from({ length: fields }, (_, index) => `field_${index}`);
-  const field = () => ({ type: "string", maxLength: 40, description: prose(40) });
-  const schema = {
-    description: "SERIAL",
-    ...objectOf(Object.fromEntries(names.map((name) => [name, field()]))),
-  };
-  const text = JSON.stringify(Object.fromEntries(names.map((name) => [name, prose(12)])));
-  return { text, more: { response_format: answerIn(schema) }, defaults: { watch: "never" } };
-}
-
-const structured = (size) => ({
-  text: rows(size),
-  more: { response_format: answerIn(rowsSchema) },
-  connections: 4,
-});
-
 export async function shapes() {
-  const row = table("Work, from an OpenAI chat caller", "Provider", ...cpuHeadings);
-  for (const [name, make] of [
-    ["1 KB over HTTPS", () => ({ secure: true })],
-    ["100 KB over HTTPS", () => ({ secure: true, more: { messages: chat("", 102_400, 100).messages } })],
-    [
-      "1 MB chat of 1,000 turns",
-      () => ({ more: { messages: chat("", 1_024_000, 1000).messages }, connections: 4 }),
-    ],
-    ["50 tools", () => ({ more: { tools: tools(50) } })],
-    ["500 tools", () => ({ more: { tools: tools(500) }, connections: 4 })],
-    ["5 MB image", () => ({ more: image(5e6), connections: 2 })],
-    ["50 MB image", () => ({ more: image(50e6), connections: 1, seconds: 4 })],
-    ["200 KB structured reply, whole", () => ({ ...structured(200e3), defaults: { watch: "never" } })],
-    ["2 MB structured reply, whole", () => ({ ...structured(2e6), defaults: { watch: "never" } })],
-    [
-      "200 KB structured reply, 50,000 events at once",
-      () => ({ ...structured(200e3), stream: true, paceMs: 0, seconds: 3 }),
-    ],
-    ["new schema of 10 fields", () => newSchema(10)],
-    ["new schema of 100 fields", () => newSchema(100)],
-  ]) {
+  const row = table(
+    "Work, from an OpenAI chat caller",
+    "Provider",
+    "µs",
+    "Over nginx",
+    "Ten times the size, µs",
+    "Over nginx",
+    "Growth",
+    "nginx's growth",
+  );
+  const apis = ["chat", "gemini"];
+  for (const [name, make] of Object.entries(workAtAnySize)) {
     if (!name.includes(options.only)) continue;
-    const { more, connections, seconds = 2, ...provider } = make();
-    await withProvider(provider, async (time) => {
-      for (const api of ["chat", "gemini"]) {
-        const work = {
-          path: "/v1/chat/completions",
-          body: { ...chat(api, 1024), ...more },
-          connections,
-          seconds,
-        };
-        row(name, api, ...cpuCells(await time(api, work)));
-      }
-    });
+    const results = { chat: [], gemini: [] };
+    for (const times of [1, 10]) {
+      const { more, connections = 4, seconds = 2, ...provider } = make(times);
+      await withProvider(provider, async (time) => {
+        for (const api of apis) {
+          const body = { ...chat(api, 1024), ...more };
+          results[api].push(
+            await time(api, {
+              path: "/v1/chat/completions",
+              body,
+              connections,
+              seconds,
+              rounds: options.quick ? 1 : 3,
+            }),
+          );
+        }
+      });
+    }
+    for (const api of apis) {
+      const [small, large] = results[api];
+      const cells = results[api].flatMap(({ backstop, ratio }) => [backstop.toFixed(0), ratio.toFixed(1)]);
+      row(
+        name,
+        api,
+        ...cells,
+        ...["backstop", "nginx"].map((proxy) => (large[proxy] / small[proxy]).toFixed(1)),
+      );
+    }
   }
 }
