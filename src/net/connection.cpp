@@ -173,9 +173,8 @@ void Connection::send_batched() {
 
 void Connection::write() {
   if (sending_.empty() && queued_.empty()) {
-    // A stretch at a time, since encrypting it all at once would stall the loop.
-    const std::string_view stretch =
-        rest_of_shared_.substr(0, tls_ ? Loop::Core::scratch_size : std::string::npos);
+    // A stretch at a time, since encrypting or sending it all at once would stall the loop.
+    const std::string_view stretch = rest_of_shared_.substr(0, Loop::Core::scratch_size);
     rest_of_shared_.remove_prefix(stretch.size());
     if (tls_) {
       queued_.swap(handed_over_);

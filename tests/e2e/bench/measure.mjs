@@ -6,8 +6,8 @@ import { run, scratchFile } from "./processes.mjs";
 export const median = (numbers) => [...numbers].sort((a, b) => a - b)[Math.floor(numbers.length / 2)];
 
 /**
- * `work` is `{ path, bodies, connections, lua, fails }`. The bodies take turns, and each SERIAL in them becomes a number
- * that never repeats. Gives `{ requests, perSecond, p99Ms }`, and throws if any request failed, unless the work `fails`.
+ * `work` is `{ path, bodies, connections, lua }`. The bodies take turns, and each SERIAL in them becomes a number
+ * that never repeats. Gives `{ requests, perSecond, p99Ms }`, and throws if any request failed.
  */
 export async function load(server, work, seconds) {
   const bodies = scratchFile(work.bodies.map((body) => JSON.stringify(body)).join("\n"));
@@ -44,7 +44,7 @@ export async function load(server, work, seconds) {
   await once(wrk, "close");
   rmSync(bodies);
   const { requests, us, errors, p99 } = JSON.parse(output.trim().split("\n").at(-1));
-  if (errors > 0 && !work.fails) throw new Error(`${errors} of ${requests} requests to ${work.path} failed`);
+  if (errors > 0) throw new Error(`${errors} of ${requests} requests to ${work.path} failed`);
   return { requests, perSecond: (requests / us) * 1e6, p99Ms: p99 / 1000 };
 }
 
