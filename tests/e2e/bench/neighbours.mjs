@@ -9,11 +9,13 @@ import { path, streamOf } from "./workloads.mjs";
 
 const paceMs = 5;
 
-/** Its answers are no JSON, so the batch is halved until its `calls` are spent. */
-function failingBatch(items) {
+function batchOf(items) {
   const content = Array.from({ length: items }, (_, id) => `<item id="${id}">${prose(20)}</item>`).join("\n");
   const schema = objectOf({ results: { type: "array", items: { type: "boolean" } } });
-  return { more: { messages: [{ role: "user", content }], response_format: answerIn(schema) }, fails: true };
+  return {
+    more: { messages: [{ role: "user", content }], response_format: answerIn(schema) },
+    text: '{"results":[]}',
+  };
 }
 
 const neighbouring = [
@@ -30,7 +32,7 @@ const neighbouring = [
   ],
   ["20,000 tool calls in a reply", "chat", () => workAtAnySize["2,000 tool calls in a reply"](10)],
   ["new schemas of 5,000 fields, translated", "gemini", () => workAtAnySize["new schema of 10 fields"](500)],
-  ["batches of 200,000 items that are split", "batch", () => failingBatch(200_000)],
+  ["batches of 200,000 items, on a route with `split`", "batch", () => batchOf(200_000)],
 ];
 
 function configFor(provider, simulator, defaults) {
@@ -65,10 +67,10 @@ export async function neighbours() {
   // The stream has a provider to itself, which the large requests would hold up too.
   const simulator = await startSimulator();
   for (const [name, model, make] of neighbouring.filter(([name]) => name.includes(options.only))) {
-    const { more, defaults, fails, text = prose(720), calls } = make?.() ?? {};
+    const { more, defaults, text = prose(720), calls } = make?.() ?? {};
     const provider = await startProvider({ text, calls });
     const backstop = await startBackstop(configFor(provider, simulator, defaults));
-    const work = { path, bodies: [{ ...chat(model ?? "chat", 1024), ...more }], connections: 1, fails };
+    const work = { path, bodies: [{ ...chat(model ?? "chat", 1024), ...more }], connections: 1 };
     await (await post(backstop, work)).arrayBuffer(); // the provider writes its reply on first need
     // Started first, since making its script would stall the reader here.
     const large = make && load(backstop, work, 5);
