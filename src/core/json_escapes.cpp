@@ -157,7 +157,7 @@ struct Character {
 // Of the \u escape, or the pair of them, at that place.
 Character character_at(std::string_view json, std::size_t at) {
   const std::uint32_t unit = unit_at(json, at);
-  if (unit >= no_unit) return {.escaped_size = 2};
+  if (unit >= no_unit) return {.code = '?', .escaped_size = 2};  // a text must never grow by unescaping
   if (is_low_surrogate(unit)) return {.is_broken = true};
   if (!is_high_surrogate(unit)) return {.code = unit};
   const std::uint32_t low = unit_at(json, at + unicode_escape_size);

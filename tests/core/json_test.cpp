@@ -130,6 +130,16 @@ TEST(Json, JudgesAnEscapeAnywhereInALongString) {
   }
 }
 
+TEST(Json, RefusesAKeyOfBadEscapesWithinItsRoom) {
+  std::string key;
+  for (int count = 0; count < 5000; ++count) key += R"(\u)";
+  EXPECT_THAT(Document().parse("{\"" + key + "\":1}").error().message, HasSubstr("bad escape at byte 2"));
+  std::string room(2 * key.size(), ' ');
+  EXPECT_LE(
+      unescape(std::string_view(key + std::string(padding, ' ')).substr(0, key.size()), room.data()).size(),
+      key.size());
+}
+
 TEST(Json, FindsAnEscapeHoweverFarFromTheLast) {
   for (std::size_t size = 0; size < 9000; size += 37) {
     const std::string plain(size, 'x');

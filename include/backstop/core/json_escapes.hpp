@@ -12,7 +12,7 @@ namespace backstop::json {
 std::optional<std::size_t> find_bad_escape(std::string_view json);
 
 // Unescapes what stands between a string's quotes into `room`; half a surrogate pair becomes U+FFFD. It reads
-// and writes up to `padding` bytes past the text, and no more where an escape is bad.
+// and writes up to `padding` bytes past the text, even if an escape is bad.
 std::string_view unescape(std::string_view escaped, char* room);
 
 // JavaScript writes half a surrogate pair when a string was cut inside an emoji. This puts U+FFFD in the
