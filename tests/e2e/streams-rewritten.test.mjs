@@ -180,6 +180,35 @@ test("a refusal to repair a call reaches the caller after the text", async (t) =
   );
 });
 
+test("with hold: never, an answer in the caller's own shape arrives unchanged, or else as an error", async (t) => {
+  let content;
+  const answer = (_, response) =>
+    sendStream(response, [chatChunk({ content }), chatChunk({}, "stop"), "[DONE]"]);
+  const { proxy } = await start(t, answer, { hold: "never" });
+  const responseJsonSchema = {
+    type: "object",
+    required: ["any", "tags"],
+    properties: { any: {}, tags: { type: "object", additionalProperties: { type: "string" } } },
+  };
+  const google = new GoogleGenAI({ apiKey: "none", httpOptions: { baseUrl: proxy.url } });
+  const config = { responseMimeType: "application/json", responseJsonSchema };
+  const read = async () => {
+    let text = "";
+    for await (const chunk of await google.models.generateContentStream({
+      model: "chat",
+      contents: "List.",
+      config,
+    }))
+      text += chunk.text ?? "";
+    return text;
+  };
+  content = '{"any":[1],"tags":{"a":"b"}}';
+  assert.equal(await read(), content);
+  // In the shape that was sent, this string would stand for an array. Only the tags show that it does not.
+  content = '{"any":"[1]","tags":{"a":"b"}}';
+  await assert.rejects(read());
+});
+
 test("with hold: never, an object streams in the caller's shape from a target that needed another", async (t) => {
   let finish;
   const { proxy } = await start(

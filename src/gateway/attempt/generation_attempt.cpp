@@ -156,6 +156,11 @@ class GenerationAttempt final : public Attempt, private StreamGate {
     result_.has_reply = true;
     finding = std::move(inspected_);
     if (finding.failure) note_whether_unsound(*finding.failure);
+    if (!finding.failure && !finding.healed && delivery_->has_misread(reader_->reply(), finding.amendments)) {
+      fail_plainly(FailureKind::invalid_json,
+                   "the output was not in the form that was asked for, and had already been relayed");
+      return;
+    }
     if (!delivery_->can_make(finding.amendments)) {
       finding.amendments.clear();
       if (!finding.failure && std::exchange(finding.healed, false)) {

@@ -27,6 +27,9 @@ class Delivery {
   bool can_make(const std::vector<inspect::Amendment>& amendments) const {
     return !relay_ || relay_->can_make(amendments);
   }
+  bool has_misread(const dialect::Reply& reply, const std::vector<inspect::Amendment>& amendments) const {
+    return relay_ && relay_->has_misread(reply, amendments);
+  }
 
   // For a caller that does not stream. The view lasts as long as this and `reader`.
   std::string_view body(inspect::ReplyReader& reader, const std::vector<inspect::Amendment>& amendments);

@@ -93,6 +93,11 @@ bool PartSender::agrees(std::size_t choice, std::size_t index, std::string_view 
   return progress == nullptr || progress->left_out || unsent(*progress, choice, text).has_value();
 }
 
+bool PartSender::restores(std::size_t choice, std::size_t index) const {
+  const Progress* progress = find(choice, index);
+  return progress != nullptr && progress->restorer;
+}
+
 const PartSender::Progress* PartSender::find(std::size_t choice, std::size_t index) const {
   return choice < progress_.size() && index < progress_[choice].size() ? &progress_[choice][index] : nullptr;
 }

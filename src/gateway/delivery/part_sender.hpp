@@ -35,6 +35,7 @@ class PartSender {
   std::size_t sent_bytes(std::size_t choice, std::size_t index) const;
   // Whether `text`, as the final text of a part, begins with what the caller has of it.
   bool agrees(std::size_t choice, std::size_t index, std::string_view text) const;
+  bool restores(std::size_t choice, std::size_t index) const;  // the part, as it streams
 
  private:
   struct Progress {

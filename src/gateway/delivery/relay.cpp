@@ -147,6 +147,19 @@ void Relay::salvage_held() {
   held_bytes_ = 0;
 }
 
+bool Relay::has_misread(const Reply& reply, const std::vector<inspect::Amendment>& amendments) const {
+  bool misread = false;
+  for_each_part(reply, [&](std::size_t choice, std::size_t index, const Part& part) {
+    if (!parts_.restores(choice, index)) return;
+    const auto amended = std::ranges::find_if(amendments, [&](const inspect::Amendment& amendment) {
+      return amendment.choice == choice && amendment.part == index;
+    });
+    misread =
+        misread || !parts_.agrees(choice, index, amended != amendments.end() ? amended->text : part.text);
+  });
+  return misread;
+}
+
 bool Relay::can_make(const std::vector<inspect::Amendment>& amendments) const {
   if (!parts_.attached()) return true;
   return std::ranges::all_of(amendments, [&](const inspect::Amendment& amendment) {

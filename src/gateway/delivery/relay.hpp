@@ -31,6 +31,8 @@ class Relay final : public inspect::FrameSink {
 
   // Whether the amendments leave alone what the caller already has.
   bool can_make(const std::vector<inspect::Amendment>& amendments) const;
+  // Whether text that was restored as it streamed has turned out to mean something else.
+  bool has_misread(const dialect::Reply& reply, const std::vector<inspect::Amendment>& amendments) const;
 
   // Each writes the rest of the stream, to its end.
   void finish(CallerStream& stream, dialect::Reply& reply, const std::vector<inspect::Amendment>& amendments);
