@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "backstop/dialect/dialect.hpp"
+#include "backstop/dialect/providers_fields.hpp"
 
 namespace backstop::dialect {
 namespace {
@@ -56,6 +57,8 @@ void try_body(Id id, std::string_view text) {
   apply_in_order(events, reply);
   if (reply.choices.empty()) std::abort();
   write_everywhere(reply);
+  if (id != Id::bedrock)
+    require_json_reply(with_providers_fields(caller_dialect(id).write_reply(reply, {}), text));
 }
 
 void try_stream(Id id, std::string_view text) {

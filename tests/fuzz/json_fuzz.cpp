@@ -2,6 +2,7 @@
 // reads the same keys and strings. Any string survives being written and read again.
 #include <simdjson.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <cstdlib>
 
@@ -35,6 +36,11 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   std::string text(reinterpret_cast<const char*>(data), size);
   json::Document document;
   if (simdjson::validate_utf8(text)) require(document.parse(json::quote(text))->str() == text);
+  // A document's own room for this lies in a pool, where the sanitizer would not see an overrun.
+  std::vector<char> padded(size + 1 + json::padding);  // with the closing quote
+  std::vector<char> room(padded.size());
+  std::ranges::copy(text, padded.begin());
+  require(json::unescape({padded.data(), size}, room.data()).size() <= size);
 
   constexpr std::size_t deepest = 2000;
   const auto root = document.parse(text, deepest);

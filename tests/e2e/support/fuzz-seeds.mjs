@@ -31,9 +31,38 @@ lines.forEach((line, index) => {
   }
 });
 
+// What no unit test holds as one literal.
+const head = (...parts) => `${parts.join("\r\n")}\r\n\r\n`;
+const xml = "<ErrorResponse><Error><Code>a&amp;b</Code></Error></ErrorResponse>";
+for (const input of [
+  head(
+    "POST /v1/x?key=a%20b HTTP/1.1",
+    "transfer-encoding: chunked",
+    `traceparent: 00-${"1a".repeat(16)}-${"2b".repeat(8)}-01`,
+    ...["timeout: 1m30s", "attempts: 2", "hold: never", "route: a"].map((line) => `x-backstop-${line}`),
+    "x-stainless-timeout: 60",
+  ) + head("2", "{}", "0"),
+  head(
+    "HTTP/1.1 429 Too Many Requests",
+    "retry-after: Wed, 21 Oct 2015 07:28:00 GMT",
+    ...["limit-requests: 60", "remaining-requests: 1", "reset-requests: 6s"].map(
+      (line) => `x-ratelimit-${line}`,
+    ),
+    `content-length: ${xml.length}`,
+  ) + xml,
+  '{"version":2,"id":"a","route":"r","request":{"path":"/","headers":[["a","b"]],"body":"{}"}}\n{"id":"a"}',
+  '\n{"value":[{"a":"x\\n","b":null},{"a":null,"b":1.5}]}',
+  '1\n{"value":[{"key":"k","value":[{"key":"\\u00e9","value":1}]}]}',
+  '12\n{"a":"{\\"k\\":[1]}","b":["x",2]}',
+  '123\n{"value":{"b":{"a":"x"}}}',
+])
+  inputs.add(input);
+
 const folder = process.argv[2];
 rmSync(folder, { recursive: true, force: true });
 mkdirSync(join(folder, "inputs"), { recursive: true });
 [...inputs].forEach((input, index) => writeFileSync(join(folder, "inputs", String(index)), input));
-const words = new Set(matchesUnder(/"([\w$./-]{2,40})"/g, "src/schema", "src/dialect", "src/config"));
+const words = new Set(
+  matchesUnder(/"([\w$./-]{2,40})"/g, "src/schema", "src/dialect", "src/config", "src/policy"),
+);
 writeFileSync(join(folder, "words"), [...words].map((word) => `"${word}"\n"\\"${word}\\":"\n`).join(""));
