@@ -15,7 +15,7 @@ class Unescaper {
   // While the tree is built. `key` is as written.
   const Texts* texts_for(std::string_view key) {
     if (contains(key, "\\")) key = unescaped(key);
-    bytes_for_tree_ += sizeof(Texts) + key.size();
+    bytes_for_tree_ += sizeof(Texts) + key.size() + padding;  // which is most of a short text's room
     return allocator().new_object<Texts>(Texts{.key = key, .unescaper = this});
   }
   std::size_t bytes_for_tree() const { return bytes_for_tree_; }

@@ -153,9 +153,8 @@ class Document {
   Result<Value> adopt(std::string&& text, std::size_t max_depth = default_max_depth,
                       std::size_t max_values = default_max_values);
 
-  Value root() const {
-    return has_tree_ && nodes_ ? Value(nodes_.get()) : Value();
-  }  // missing after an error
+  // Missing after an error.
+  Value root() const { return has_tree_ && nodes_ ? Value(nodes_.get()) : Value(); }
   std::string_view text() const { return text_; }
   std::string release_text();
   std::size_t memory() const;  // in bytes: the text and the tree, without strings that are unescaped later
