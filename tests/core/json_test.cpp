@@ -1,5 +1,6 @@
 #include "backstop/core/json.hpp"
 
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include <random>
@@ -145,7 +146,7 @@ TEST(Json, FindsAnEscapeHoweverFarFromTheLast) {
     const std::string plain(size, 'x');
     std::string many;
     while (many.size() < size) many += R"("abc",)";
-    const Document document = parsed(R"(["\n",")" + plain + "\"," + many + R"("\t"])");
+    const Document document = parsed(fmt::format(R"(["\n","{}",{}"\t"])", plain, many));
     EXPECT_EQ(document.root().at(1).str(), plain);
     EXPECT_EQ(document.root().back().str(), "\t");
   }

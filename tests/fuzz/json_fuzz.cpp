@@ -13,17 +13,17 @@ namespace backstop::json {
 namespace {
 
 bool has_same_texts(Value ours, simdjson::dom::element theirs) {
-  auto child = ours.begin();
+  std::vector<std::pair<std::string_view, simdjson::dom::element>> children;
   if (theirs.is_object()) {
-    for (const auto [key, value] : theirs.get_object().value_unsafe()) {
-      if (child == ours.end() || (*child).key() != key || !has_same_texts(*child++, value)) return false;
-    }
+    for (const auto [key, value] : theirs.get_object().value_unsafe()) children.emplace_back(key, value);
   } else if (theirs.is_array()) {
-    for (const auto item : theirs.get_array().value_unsafe()) {
-      if (child == ours.end() || !has_same_texts(*child++, item)) return false;
-    }
+    for (const auto item : theirs.get_array().value_unsafe()) children.emplace_back("", item);
   }
-  return child == ours.end() && ours.str() == (theirs.is_string() ? theirs.get_string().value_unsafe() : "");
+  const auto is_same = [](Value child, const auto& other) {
+    return child.key() == other.first && has_same_texts(child, other.second);
+  };
+  return ours.str() == (theirs.is_string() ? theirs.get_string().value_unsafe() : "") &&
+         std::equal(ours.begin(), ours.end(), children.begin(), children.end(), is_same);
 }
 
 }  // namespace
