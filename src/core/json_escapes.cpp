@@ -64,7 +64,7 @@ std::uint64_t unusual_escapes_in(const char* block) {
 }
 
 #ifdef __x86_64__
-// The same test at a third of the cost, for the long stretches in which it finds nothing.
+// The same test in fewer instructions, for the long stretches in which it finds nothing.
 [[gnu::target("avx2")]] const char* skip_usual_by_avx2(const char* block, const char* end) {
   // By a letter's low four bits, which 'r' shares with the quote.
   const __m256i letters =
